@@ -1,0 +1,1 @@
+"""OpenSHMEM for Python and NumPy, on any MPI."""

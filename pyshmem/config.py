@@ -1,0 +1,38 @@
+"""The table of pyshmem's own parameters, and the reading of all settings."""
+
+import os
+from typing import Any
+
+from scoll import selection
+from scoll.params import Param, Settings, boolean, environment, seconds, size
+
+SYMMETRIC_SIZE: Param[int | None] = Param(
+    "SHMEM_SYMMETRIC_SIZE",
+    size,
+    None,
+    "bytes of heap per PE; unset, the node's memory on one node and 1G over several",
+)
+VERSION = Param("SHMEM_VERSION", boolean, False, "print the library's version at init")
+INFO = Param("SHMEM_INFO", boolean, False, "print every parameter at init")
+DEBUG = Param("SHMEM_DEBUG", boolean, False, "log heaps, teams and their components to stderr")
+MONITOR = Param("PYSHMEM_MONITOR", str, "", "file to which finalize writes the job's traffic")
+LONG_WAIT = Param(
+    "PYSHMEM_LONG_WAIT", seconds, 10.0, "seconds until a wait is reported, across nodes"
+)
+PROGRESS_THREAD = Param(
+    "PYSHMEM_PROGRESS_THREAD", boolean, True, "serve other nodes while this PE computes or sleeps"
+)
+
+OWN: list[Param[Any]] = [SYMMETRIC_SIZE, VERSION, INFO, DEBUG, MONITOR, LONG_WAIT, PROGRESS_THREAD]
+
+
+def parameters() -> list[Param[Any]]:
+    """List pyshmem's parameters and those of every installed component."""
+    return OWN + selection.parameters()
+
+
+def read() -> Settings:
+    """Read and check the settings as they are now."""
+    settings = Settings(environment(os.environ))
+    settings.validate(parameters())
+    return settings

@@ -1,0 +1,1 @@
+"""A framework that routes each collective to the component of highest priority."""
