@@ -155,10 +155,10 @@ def _survivors(holders):
     while True:
         pids = [name for name in os.listdir("/proc") if name.isdigit() and int(name) not in ours]
         try:
-            lines = [_read(f"/proc/{pid}/cmdline").replace("\0", " ") for pid in pids]
+            alive = [pid for pid in pids if "(zombie)" not in _read(f"/proc/{pid}/status")]
+            lines = [_read(f"/proc/{pid}/cmdline").replace("\0", " ") for pid in alive]
         except OSError:  # one of them has just ended
             continue
-        lines = [line for line in lines if line]  # a zombie has none
         if not lines or time.monotonic() > deadline:
             return lines
         time.sleep(0.02)
