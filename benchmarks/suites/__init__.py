@@ -1,0 +1,1 @@
+"""The suites: generators of rows, which run on every PE of a job."""
