@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from pyshmem import sitefile
 from scoll import selection
 from scoll.params import Param, Settings, boolean, environment, seconds, size
 
@@ -22,8 +23,22 @@ LONG_WAIT = Param(
 PROGRESS_THREAD = Param(
     "PYSHMEM_PROGRESS_THREAD", boolean, True, "serve other nodes while this PE computes or sleeps"
 )
+SLOW_START = Param("PYSHMEM_SLOW_START", seconds, 30.0, "seconds until MPI's start is reported")
+STANDALONE = Param(
+    "PYSHMEM_STANDALONE", boolean, False, "be a job of one PE, whatever launcher started it"
+)
 
-OWN: list[Param[Any]] = [SYMMETRIC_SIZE, VERSION, INFO, DEBUG, MONITOR, LONG_WAIT, PROGRESS_THREAD]
+OWN: list[Param[Any]] = [
+    SYMMETRIC_SIZE,
+    VERSION,
+    INFO,
+    DEBUG,
+    MONITOR,
+    LONG_WAIT,
+    PROGRESS_THREAD,
+    SLOW_START,
+    STANDALONE,
+]
 
 
 def parameters() -> list[Param[Any]]:
@@ -31,8 +46,13 @@ def parameters() -> list[Param[Any]]:
     return OWN + selection.parameters()
 
 
+def site_file() -> sitefile.SiteFile:
+    """Read and check the site file."""
+    return sitefile.read([param.name for param in parameters()])
+
+
 def read() -> Settings:
-    """Read and check the settings as they are now."""
-    settings = Settings(environment(os.environ))
+    """Read and check the settings as they are now: the environment over the site file."""
+    settings = Settings(environment(os.environ), site_file().parameters)
     settings.validate(parameters())
     return settings

@@ -1,0 +1,67 @@
+"""Starting MPI, and refusing a launch that cannot work. Importing this loads no MPI."""
+
+import atexit
+import os
+import sys
+from typing import TYPE_CHECKING
+
+from pyshmem import config
+from pyshmem.errors import StateError
+from pyshmem.startup import defaults, guards, launch, library, watchdog
+from scoll.params import Settings
+
+if TYPE_CHECKING:
+    from mpi4py import MPI
+
+__all__ = ["start_mpi"]
+
+
+def start_mpi(settings: Settings, comm: "MPI.Comm | None" = None) -> None:
+    """Have MPI running, with as much thread support as works, until the process exits.
+
+    A ``comm`` that exists before MPI is initialized comes from a session, which needs no more.
+    """
+    defaults.apply(config.site_file().environment)
+    if comm is not None and not _started():
+        return
+    standalone = settings[config.STANDALONE] or launch.belongs_to_ancestor()
+    if not _started():
+        if standalone:
+            launch.forget()
+        guards.check_descriptor()
+        _initialize(settings[config.SLOW_START])
+    if not standalone:
+        guards.check_world()
+        launch.claim()
+
+
+def _started() -> bool:
+    mpi = sys.modules.get("mpi4py.MPI")
+    if mpi is not None and mpi.Is_finalized():
+        raise StateError("MPI was finalized and cannot start again; drop the MPI.Finalize() call")
+    return mpi is not None and mpi.Is_initialized()
+
+
+def _initialize(patience: float) -> None:
+    import mpi4py
+
+    loaded_by_user = "mpi4py.MPI" in sys.modules
+    library.load()
+    from mpi4py import MPI
+
+    if MPI.Is_initialized():  # MPI4PY_RC_INITIALIZE has the last word
+        return
+    guards.check_protocol()
+    defaults.apply(defaults.for_mpi(*MPI.get_vendor(), launch.spans_nodes()))
+    level = os.environ.get(defaults.THREAD_LEVEL) or mpi4py.rc.thread_level
+    with watchdog.report_slow_start(patience):
+        MPI.Init_thread(getattr(MPI, f"THREAD_{level.upper()}", MPI.THREAD_MULTIPLE))
+    if loaded_by_user and mpi4py.rc.finalize is None:
+        atexit.register(_finalize)  # mpi4py leaves that to whoever turned rc.initialize off
+
+
+def _finalize() -> None:
+    from mpi4py import MPI
+
+    if not MPI.Is_finalized():
+        MPI.Finalize()
