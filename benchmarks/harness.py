@@ -17,7 +17,7 @@ import mmap
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cache
@@ -33,6 +33,7 @@ from benchmarks.results import OURS, Row
 WORLD = MPI.COMM_WORLD
 ME, PES = WORLD.rank, WORLD.size
 HOSTS = WORLD.allgather(MPI.Get_processor_name())
+MPI_NAME = "{} {}.{}".format(MPI.get_vendor()[0], *MPI.get_vendor()[1])
 
 BLOCK_SECONDS = 1e-3
 LONG_CALL_SECONDS = 0.02  # a call this long gains nothing from warm caches
@@ -57,6 +58,7 @@ class Side:
     answer: Action | None = None  # what a call left, which must be the same on all sides
     finish: Action = nothing  # the library's own barrier, where an idle PE waits out a block
     clock: Callable[[], float] = perf_counter
+    scale: float = 1  # how many of its calls would do the cell's work
     turns: Iterator[Action] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -93,9 +95,8 @@ class Side:
 
 
 def slowest(values: Sequence[float]) -> np.ndarray:
-    result = np.array(values, float)
-    WORLD.Allreduce(MPI.IN_PLACE, result, MPI.MAX)
-    return result
+    # Not by MPI, some of which take a time slice a step when PEs outnumber cores.
+    return pyshmem.allreduce(np.array(values, float), "max")
 
 
 @cache
@@ -140,7 +141,7 @@ def _check(op: str, sides: dict[str, Side]) -> None:
         side.block(1, True)
         side.finish()
         if side.answer:
-            answer = side.answer()
+            answer = np.copy(side.answer())
             if expected is None:
                 expected = answer
             elif not (np.array_equal(answer, expected) or np.allclose(answer, expected)):
@@ -178,8 +179,8 @@ def compare(op: str, size: int, sides: dict[str, Side], seconds: float) -> Row:
                 side.block(1, line_up)
             times, whole = side.block(counts[name], line_up)
             side.finish()
-            samples[name] += [time - cost for time in times]
-            wholes[name].append(whole)
+            samples[name] += [(time - cost) * side.scale for time in times]
+            wholes[name].append(whole * side.scale)
         if flags:
             trips.append(round_trip(flags))
     gc.enable()
@@ -191,6 +192,9 @@ def compare(op: str, size: int, sides: dict[str, Side], seconds: float) -> Row:
     if sides[OURS].after is not nothing:
         row.with_use = {name: micros(wholes[name]) for name in sides}
     return replace(row, trip=micros(trips) if trips else None)
+
+
+Maker = Callable[[str, int, ExitStack], dict[str, Side]]
 
 
 @dataclass
@@ -210,6 +214,13 @@ class Run:
 
     def compare(self, op: str, size: int, sides: dict[str, Side]) -> Row:
         return compare(op, size, sides, self.seconds)
+
+    def timed(self, make: Maker, ops: Sequence[str], sizes: Sequence[int] = ()) -> Iterator[Row]:
+        """Time the wanted cells. `make` sets up the sides of one, until its stack closes."""
+        for op, size in self.cells(ops, sizes):
+            with ExitStack() as stack:
+                row = self.compare(op, size, make(op, size, stack))
+            yield row
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 
 import pyshmem
-from benchmarks import catalog, results
+from benchmarks import catalog, report, results
 
 
 def main() -> None:
@@ -32,11 +32,11 @@ def main() -> None:
         seconds = suite.seconds if args.seconds is None else args.seconds
         function = getattr(import_module(f"benchmarks.suites.{suite.module}"), name)
         for row in function(harness.Run(args.op, args.size, seconds)):
-            rows.append(replace(row, suite=name, layout=layout))
+            rows.append(replace(row, suite=name, mpi=harness.MPI_NAME, layout=layout))
             if harness.ME == 0 and args.json:  # a job that is cut short keeps what it has
                 results.save(rows, args.json)
     if harness.ME == 0 and not args.json:
-        print(results.table(rows), results.summary(rows), sep="\n\n")
+        print(report.document(rows))
     pyshmem.finalize()
 
 

@@ -1,11 +1,11 @@
-"""What a benchmark yields: rows of figures, and the tables and means made of them."""
+"""What a benchmark yields: rows of figures, and their file."""
 
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import geometric_mean
 from typing import TypeVar
 
 OURS = "pyshmem"
@@ -37,6 +37,18 @@ class Row:
         """How many times better pyshmem is than `peer`, or than the best of the peers."""
         return _ratio(self.values, [peer] if peer else self.peers)
 
+    def ratio_with_use(self) -> float | None:
+        return _ratio(self.with_use, self.peers)
+
+    @property
+    def place(self) -> str:
+        """Where the two cores were, if that is known."""
+        return "" if self.trip is None else "near" if self.trip < NEAR else "far"
+
+    @property
+    def cell(self) -> tuple[str | int, ...]:
+        return self.suite, self.mpi, self.layout, self.op, self.size, self.unit
+
     @property
     def label(self) -> str:
         return f"{self.op} {bytes_text(self.size)}".strip()
@@ -63,14 +75,27 @@ def grouped(rows: Iterable[Row], key: Callable[[Row], Key]) -> dict[Key, list[Ro
     return groups
 
 
+def middle(rows: list[Row]) -> Row:
+    """Pick the row with the median ratio, so that its figures come from one run."""
+    ordered = sorted(rows, key=lambda row: row.ratio() or -row.values[OURS])
+    return ordered[(len(rows) - 1) // 2]
+
+
 def merged(rows: Iterable[Row]) -> list[Row]:
-    """Make one row of the rows that measure the same cell, with each side's median."""
-    result = []
-    for same in grouped(rows, lambda r: (r.suite, r.mpi, r.layout, r.op, r.size, r.unit)).values():
-        names = dict.fromkeys(name for row in same for name in row.values)
-        values = {n: median(row.values[n] for row in same if n in row.values) for n in names}
-        result.append(replace(same[0], values=values))
-    return result
+    """Keep one of the rows that measure the same cell; one for near and one for far cores."""
+    cells = grouped(rows, lambda row: row.cell).values()
+    return [middle(same) for cell in cells for same in grouped(cell, lambda r: r.place).values()]
+
+
+def mean_ratio(rows: Iterable[Row], peer: str) -> float | None:
+    """Give the geometric mean over the cells. One that was timed near and far counts once."""
+    cells = grouped((row for row in rows if row.ratio(peer)), lambda row: row.cell).values()
+    ratios = [geometric_mean(row.ratio(peer) for row in same) for same in cells]
+    return geometric_mean(ratios) if ratios else None
+
+
+def peers(rows: Iterable[Row]) -> list[str]:
+    return list(dict.fromkeys(peer for row in rows for peer in row.peers))
 
 
 def bytes_text(size: int) -> str:
@@ -78,78 +103,3 @@ def bytes_text(size: int) -> str:
         if size >= scale:
             return f"{size / scale:.3g} {unit}"
     return ""
-
-
-def _number(value: float | None) -> str:
-    if value is None:
-        return ""
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.{1 if abs(value) >= 10 else 2}f}"
-
-
-def markdown(columns: dict[str, list[str]]) -> str:
-    """Lay out the columns that hold anything as a table that also reads well in a terminal."""
-    laid_out = []
-    for title, cells in columns.items():
-        if any(cells):
-            width = max(3, len(title), *map(len, cells))
-            rule, pad = ("-" * (width - 1) + ":", str.rjust) if laid_out else ("-", str.ljust)
-            laid_out.append(
-                [pad(title, width), rule.ljust(width, "-"), *(pad(c, width) for c in cells)]
-            )
-    return "\n".join(f"| {' | '.join(line)} |" for line in zip(*laid_out, strict=True))
-
-
-def by_ratio(rows: Iterable[Row]) -> list[Row]:
-    """Sort the worst cell first."""
-    return sorted(rows, key=lambda row: row.ratio() or float("inf"))
-
-
-def table(rows: list[Row], differences: bool = False) -> str:
-    """Show every figure of the rows; with `differences`, also pyshmem's minus the best peer's."""
-
-    def column(figure: Callable[[Row], float | None]) -> list[str]:
-        return [_number(figure(row)) for row in rows]
-
-    columns = {
-        "op": [row.op for row in rows],
-        "size": [bytes_text(row.size) for row in rows],
-        "unit": [row.unit for row in rows],
-        OURS: column(lambda row: row.values[OURS]),
-    }
-    for peer in _peers(rows):
-        columns[peer] = [_number(row.values.get(peer)) for row in rows]
-        columns[f"× {peer}"] = [_number(row.ratio(peer)) for row in rows]
-    if differences:
-        columns["extra"] = column(
-            lambda r: r.values[OURS] - min(map(r.values.get, r.peers)) if r.peers else None
-        )
-    columns["× with use"] = column(lambda row: _ratio(row.with_use, row.peers))
-    columns["trip"] = column(lambda row: row.trip)
-    columns["copy"] = column(lambda row: row.copy)
-    return markdown(columns)
-
-
-def _peers(rows: list[Row]) -> list[str]:
-    return list(dict.fromkeys(peer for row in rows for peer in row.peers))
-
-
-def mean_ratio(rows: Iterable[Row], peer: str | None = None) -> float:
-    return geometric_mean(filter(None, (row.ratio(peer) for row in rows)))
-
-
-def summary(rows: list[Row]) -> str:
-    """Give, for each peer, the geometric mean of the ratios of time and the worst cell."""
-    lines = []
-    for peer in _peers(rows):
-        timed = [row for row in rows if row.unit == "µs" and row.ratio(peer)]
-        if len(timed) < 2:
-            continue
-        worst = min(timed, key=lambda row: row.ratio(peer))
-        line = f"- Against {peer}: geometric mean {mean_ratio(timed, peer):.2f}×"
-        line += f" over {len(timed)} cells, worst {worst.ratio(peer):.2f}× ({worst.label})"
-        places = grouped((r for r in timed if r.trip), lambda r: "near" if r.trip < NEAR else "far")
-        for parts in (places, grouped(timed, lambda row: row.op.partition(":")[0])):
-            if 1 < len(parts) <= len(timed) / 2:
-                line += "; " + ", ".join(f"{k} {mean_ratio(v, peer):.2f}" for k, v in parts.items())
-        lines.append(line)
-    return "\n".join(lines)

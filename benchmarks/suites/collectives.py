@@ -91,6 +91,7 @@ class Case:
         undefined = self.name == "exscan" and ME == 0  # in MPI
         # Bytes are the quickest thing to scan, whatever the dtype, and argmax stops at no value.
         read = target.view("u1").argmax if self.step == 1 else target.max
+        target.fill(0)  # commits its pages
         rewrite = partial(source.fill, 1 + ME % 3)
         return Side(calls, rewrite, read, None if undefined else lambda: target)
 
@@ -195,18 +196,11 @@ def copy_time(size: int) -> float:
     return compare("copy", size, {OURS: side}, 0).values[OURS]
 
 
-def cells(run: Run, ops: Sequence[str], sizes: Sequence[int]) -> Iterator[tuple[str, int]]:
-    for op in ops:
-        yield from run.cells([op], () if op == "barrier" else sizes)
-
-
 def timed(run: Run, ops: Sequence[str], sizes: Sequence[int]) -> Iterator[Row]:
-    for op, size in cells(run, ops, sizes):
-        with ExitStack() as stack:
-            row = run.compare(op, size, sides(op, size, stack))
-        if size and row.trip:
-            row.copy = copy_time(size * (PES if "collect" in op or "alltoall" in op else 1))
-        yield row
+    for op in ops:
+        blocks = PES if "collect" in op or "alltoall" in op else 1
+        for row in run.timed(sides, [op], () if op == "barrier" else sizes):
+            yield replace(row, copy=copy_time(row.size * blocks)) if row.size and row.trip else row
 
 
 def varied(ops: Sequence[str], *words: str) -> list[str]:

@@ -1,0 +1,34 @@
+"""Start one job on this interpreter's MPI: ``python -m benchmarks.launch LAYOUT SUITE ...``."""
+
+import os
+import sys
+from importlib.util import find_spec
+
+from benchmarks.catalog import SUITES
+from tests import hosts, launcher
+
+ONE_HOST = {
+    "I_MPI_FABRICS": "shm",  # the fastest setting of Intel MPI
+    "OMPI_MCA_osc": "sm",  # and of Open MPI's windows
+    "SHMEM_SYMMETRIC_HEAP_SIZE": "1G",  # for shmem4py
+}
+
+
+def main() -> None:
+    layout, name, *options = sys.argv[1:]
+    suite, counts = SUITES[name], [int(count) for count in layout.split(",")]
+    cores = map(str, sorted(os.sched_getaffinity(0)))
+    program = [sys.executable, "-m", suite.program, name, "--cores", *cores, *options]
+    env = launcher.ALLOW_ROOT | {"OMP_NUM_THREADS": "1"}
+    if len(counts) > 1:
+        command = hosts.command(counts, program, report=os.devnull)
+    else:
+        command = launcher.command(counts[0]) + program
+        env |= ONE_HOST
+        if suite.shmem4py and find_spec("shmem4py"):
+            env["BENCHMARK_SHMEM4PY"] = "1"
+    os.execve(command[0], command, env | os.environ)
+
+
+if __name__ == "__main__":
+    main()

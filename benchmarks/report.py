@@ -1,0 +1,126 @@
+"""Rows as Markdown: a table for each job, then the means and the worst cells of all."""
+
+from collections.abc import Callable
+
+from benchmarks.catalog import SUITES
+from benchmarks.results import OURS, Row, bytes_text, grouped, mean_ratio, peers
+
+WORST_CELLS = 15
+
+
+def _number(value: float | None) -> str:
+    if value is None:
+        return ""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.{1 if abs(value) >= 10 else 2}f}"
+
+
+def markdown(columns: dict[str, list[str]]) -> str:
+    """Lay out the columns that hold anything as a table that also reads well in a terminal."""
+    laid_out = []
+    for title, cells in columns.items():
+        if any(cells):
+            width = max(3, len(title), *map(len, cells))
+            numbers = all(cell[:1] in "-0123456789" for cell in cells)
+            rule, pad = ("-" * (width - 1) + ":", str.rjust) if numbers else ("-", str.ljust)
+            laid_out.append(
+                [pad(title, width), rule.ljust(width, "-"), *(pad(c, width) for c in cells)]
+            )
+    return "\n".join(f"| {' | '.join(line)} |" for line in zip(*laid_out, strict=True))
+
+
+def table(rows: list[Row], differences: bool = False) -> str:
+    """Show every figure of the rows; with `differences`, also pyshmem's minus the best peer's."""
+
+    def column(figure: Callable[[Row], float | None]) -> list[str]:
+        return [_number(figure(row)) for row in rows]
+
+    columns = {
+        "op": [row.op for row in rows],
+        "size": [bytes_text(row.size) for row in rows],
+        "unit": [row.unit for row in rows],
+        OURS: column(lambda row: row.values[OURS]),
+    }
+    for peer in peers(rows):
+        columns[peer] = [_number(row.values.get(peer)) for row in rows]
+        columns[f"× {peer}"] = [_number(row.ratio(peer)) for row in rows]
+    if differences:
+        columns["extra"] = column(
+            lambda r: r.values[OURS] - min(map(r.values.get, r.peers)) if r.peers else None
+        )
+    columns["× with use"] = column(Row.ratio_with_use)
+    columns["trip"] = column(lambda row: row.trip)
+    columns["copy"] = column(lambda row: row.copy)
+    return markdown(columns)
+
+
+def _records(records: list[dict[str, str]]) -> str:
+    return markdown({title: [record[title] for record in records] for title in records[0]})
+
+
+def _job(row: Row) -> tuple[str, str, str]:
+    return row.suite, row.layout.replace(",", "+"), row.mpi
+
+
+def _timed(rows: list[Row]) -> list[Row]:
+    """Keep the rows whose ratio is a speed-up."""
+    return [r for r in rows if r.unit == "µs" and r.ratio() and not SUITES[r.suite].differences]
+
+
+def means(rows: list[Row]) -> str:
+    """Give each job's geometric mean and worst cell against each peer."""
+    records = []
+    for (suite, pes, mpi), job in grouped(rows, _job).items():
+        for peer in peers(job):
+            shared = [row for row in job if row.ratio(peer)]
+            if not shared:
+                continue
+            worst = min(shared, key=lambda row: row.ratio(peer))
+            record = {"suite": suite, "PEs": pes, "MPI": mpi, "peer": peer}
+            record["mean ×"] = _number(mean_ratio(shared, peer))
+            for place in ("near", "far"):
+                there = [row for row in shared if row.place == place]
+                record[place] = (
+                    f"{_number(mean_ratio(there, peer))} ({len(there)})" if there else ""
+                )
+            record |= {"worst ×": _number(worst.ratio(peer)), "at": worst.label}
+            records.append(record)
+    return _records(records)
+
+
+def worst_cells(rows: list[Row]) -> str:
+    records = []
+    for row in sorted(rows, key=Row.ratio)[:WORST_CELLS]:
+        best = min(row.peers, key=row.values.get)
+        record = dict(zip(("suite", "PEs", "MPI"), _job(row), strict=True))
+        record |= {"cell": row.label, "cores": row.place, "µs": _number(row.values[OURS])}
+        records.append(record | {"best peer": best, "×": _number(row.ratio())})
+    return _records(records)
+
+
+def summary(rows: list[Row]) -> str:
+    timed = _timed(rows)
+    if not timed:
+        return ""
+    return f"## Geometric means\n\n{means(timed)}\n\n## Worst cells\n\n{worst_cells(timed)}"
+
+
+def _by_op(rows: list[Row]) -> str:
+    """Give the mean of each op against each peer, where ops have several cells."""
+    ops = grouped(_timed(rows), lambda row: row.op.partition(":")[0])
+    if not 1 < len(ops) <= len(rows) / 3:
+        return ""
+    columns = {
+        f"mean × {peer}": [_number(mean_ratio(same, peer)) for same in ops.values()]
+        for peer in peers(rows)
+    }
+    return markdown({"op": list(ops)} | columns)
+
+
+def document(rows: list[Row]) -> str:
+    parts = []
+    for (suite, pes, mpi), job in grouped(rows, _job).items():
+        parts += [f"## {suite}: {SUITES[suite].about} ({pes} PEs, {mpi})"]
+        parts += [table(job, SUITES[suite].differences), _by_op(job)]
+    if len(rows) > 1:
+        parts.append(summary(rows))
+    return "\n\n".join(filter(None, parts))
