@@ -90,11 +90,16 @@ def belongs_to_ancestor() -> bool:
         while _identity(_initial_environment(ancestor)) == identity:
             if library.path(ancestor):
                 return own_socket in ("", pmi_socket(ancestor))
-            with open(f"/proc/{ancestor}/stat", "rb") as stat:
-                ancestor = int(stat.read().rpartition(b")")[2].split()[1])
+            ancestor = parent(ancestor)
     except OSError:  # gone, another user's, or outside this container
         pass
     return False
+
+
+def parent(pid: int) -> int:
+    """Return the parent of a process."""
+    with open(f"/proc/{pid}/stat", "rb") as stat:
+        return int(stat.read().rpartition(b")")[2].split()[1])
 
 
 def forget() -> None:

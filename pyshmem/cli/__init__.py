@@ -1,0 +1,37 @@
+"""The ``pyshmem`` command.
+
+A command is a module with ``configure(parser)`` and ``main(options)``, whose docstring is its help.
+"""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from pyshmem.cli import exec, info, run
+from pyshmem.errors import ShmemError
+from pyshmem.version import __version__
+
+COMMANDS = {
+    "run": run,
+    "exec": exec,
+    "info": info,
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its status, which is 2 if it is refused."""
+    parser = argparse.ArgumentParser(prog="pyshmem", description="OpenSHMEM for Python and NumPy.")
+    parser.add_argument("--version", action="version", version=f"pyshmem {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, module in COMMANDS.items():
+        text = module.__doc__ or ""
+        summary = text.partition("\n")[0]
+        module.configure(
+            commands.add_parser(name, help=summary, description=text, allow_abbrev=False)
+        )
+    options = parser.parse_args(arguments)
+    try:
+        return COMMANDS[options.command].main(options)
+    except (ShmemError, OSError) as error:
+        print(f"pyshmem {options.command}: {error}", file=sys.stderr)
+        return 2

@@ -1,0 +1,133 @@
+"""Run a Python program on several PEs, through the launcher of the MPI that mpi4py loads.
+
+Options go before the script. Whatever follows the script is the script's.
+"""
+
+import argparse
+import os
+import re
+import shlex
+import sys
+
+from pyshmem import config
+from pyshmem.errors import LaunchError
+from pyshmem.launching import allocation, hostlist, launchers, supervisor
+from pyshmem.startup import defaults, launch
+from scoll import selection
+
+# The beginnings of the names that have to be the same on every host.
+_SHARED = (
+    *("SHMEM_", "SCOLL", "PYSHMEM_", "PYTHON", "MPI4PY_", "VIRTUAL_ENV", "CONDA_PREFIX"),
+    *("PATH", "LD_LIBRARY_PATH", "OMP_", "OPENBLAS_", "MKL_", "UCX_", "FI_", "PSM3_"),
+)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] (SCRIPT | -m MODULE | -c CODE) [ARGUMENT ...]"
+    add = parser.add_argument
+    add("-n", "-np", metavar="N", help="PEs; by default one for each slot, or each core here")
+    where = parser.add_mutually_exclusive_group().add_argument
+    where("--hosts", metavar="LIST", help="such as a,b or a:4,b:2 or node[01-08]:4")
+    where("--hostfile", metavar="FILE", help="a host a line, as a or a:4 or a slots=4")
+    add("--heap", metavar="SIZE", help="symmetric heap of each PE, such as 2G")
+    add("--scoll", metavar="NAMES", help=selection.COMPONENTS.help)
+    add("--monitor", metavar="FILE", help="record the job's traffic in FILE")
+    add("-x", metavar="NAME[=VALUE]", action="append", default=[], help="give each PE a variable")
+    add("--dry-run", action="store_true", help="print the command, and run nothing")
+    add("-m", nargs=argparse.REMAINDER, help="run a module, as python -m does")
+    add("-c", nargs=argparse.REMAINDER, help="run a string, as python -c does")
+    add("script", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+
+
+def main(options: argparse.Namespace) -> int:
+    program = [sys.executable, *_python_arguments(options)]
+    _leave_outer_job()
+    before = dict(os.environ)
+    exported = _export(options)
+    config.read()  # one message now, not one from each PE
+    site = config.site_file().environment
+    defaults.apply(site)
+    shared = {name for name in os.environ if name.startswith(_SHARED)}.union(site, exported)
+    job = _job(options, sorted(shared))
+    launcher = launchers.find()
+    defaults.apply(launcher.environment(job))
+    if not options.dry_run:
+        return supervisor.run(launcher, job, program)
+    changed = {name: text for name, text in os.environ.items() if before.get(name) != text}
+    assignments = [f"{name}={shlex.quote(text)}" for name, text in changed.items()]
+    print(*assignments, shlex.join(launcher.command(job, program)))
+    return 0
+
+
+def _python_arguments(options: argparse.Namespace) -> list[str]:
+    for flag, words in (("-m", options.m), ("-c", options.c)):
+        if words:
+            return [flag, *words, *options.script]  # argparse gives "--" and the rest to script
+    words = options.script[1:] if options.script[:1] == ["--"] else options.script
+    if not words:
+        raise LaunchError("name a script, as in: pyshmem run -n 4 script.py")
+    if not words[0].startswith("-") and not os.path.exists(words[0]):
+        named_python = re.fullmatch(r"python[\d.]*", words[0])
+        hint = "; leave it out, since pyshmem run starts Python itself" if named_python else ""
+        raise LaunchError(f"there is no script {words[0]}{hint}")
+    return words
+
+
+def _leave_outer_job() -> None:
+    """Refuse to be one of many ranks, each of which would start a whole job."""
+    size, launcher = launch.intended_size() or (1, "")
+    if size > 1 and not launch.belongs_to_ancestor():
+        raise LaunchError(
+            f"this command was itself started {size} times by {launcher}. "
+            "Use either that launcher with python, or pyshmem run alone"
+        )
+    launch.forget()
+
+
+def _export(options: argparse.Namespace) -> list[str]:
+    """Put what the options set into the environment, and return the names given with ``-x``."""
+    names = []
+    for word in options.x:
+        name, assigned, text = word.partition("=")
+        if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+            raise LaunchError(f"-x {word}: expected NAME or NAME=VALUE")
+        if assigned:
+            os.environ[name] = text
+        elif name not in os.environ:
+            raise LaunchError(f"-x {name}: that variable is not set")
+        names.append(name)
+    for flag, param, text in (
+        ("--heap", config.SYMMETRIC_SIZE, options.heap),
+        ("--scoll", selection.COMPONENTS, options.scoll),
+        ("--monitor", config.MONITOR, options.monitor and _output_file(options.monitor)),
+    ):
+        if text is not None:
+            try:
+                param.parse(text.strip())
+            except ValueError as error:
+                raise LaunchError(f"{flag} {text!r}: {error}") from None
+            os.environ[param.name] = text
+    return names
+
+
+def _output_file(name: str) -> str:
+    """Refuse now a file that could not be written when the job ends."""
+    path = os.path.abspath(os.path.expanduser(name))
+    if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path)):
+        raise LaunchError(f"--monitor {name}: expected a file in a folder that exists")
+    return path
+
+
+def _job(options: argparse.Namespace, shared: list[str]) -> launchers.Job:
+    size = None if options.n is None else hostlist.count(options.n, "-n")
+    granted = allocation.current()
+    if options.hosts is not None:
+        hosts = hostlist.parse(options.hosts, "--hosts")
+    elif options.hostfile is not None:
+        hosts = hostlist.read(options.hostfile)
+    elif granted:
+        hosts = hostlist.Hosts(granted.slots, f"the {granted.scheduler} allocation", counted=True)
+    else:
+        return launchers.Job(size or len(os.sched_getaffinity(0)), {}, None, shared)
+    places = hostlist.place(hosts, size)
+    return launchers.Job(sum(places.values()), places, granted and granted.scheduler, shared)

@@ -1,0 +1,95 @@
+"""Running a launcher to its end, so that signals and failures have one meaning on every MPI."""
+
+import ctypes
+import os
+import secrets
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+
+from pyshmem.launching import processes
+from pyshmem.launching.launchers import Job, Launcher
+
+_ENDING = {signal.SIGINT, signal.SIGTERM}
+_WATCHED = {*_ENDING, signal.SIGUSR1, signal.SIGUSR2, signal.SIGCHLD}
+_PR_SET_PDEATHSIG = 1
+_SI_KERNEL = 0x80  # the origin of a key pressed at the terminal
+
+
+def run(launcher: Launcher, job: Job, program: Sequence[str]) -> int:
+    """Run the job and return its status as a shell would."""
+    return _Supervisor(launcher, job).run(program)
+
+
+class _Supervisor:
+    def __init__(self, launcher: Launcher, job: Job) -> None:
+        self._launcher = launcher
+        self._job = job
+        self._token = secrets.token_hex(8)
+        self._pe_mark = f"_PYSHMEM_JOB={self._token}"
+        self._messengers: dict[subprocess.Popen[bytes], int] = {}
+        self._interrupted = False
+
+    def run(self, program: Sequence[str]) -> int:
+        signal.pthread_sigmask(signal.SIG_BLOCK, _WATCHED)
+        for number in _WATCHED:  # one that lands on a thread of NumPy's is raised again on this one
+            signal.signal(number, lambda caught, _: signal.raise_signal(caught))
+        command = self._launcher.command(self._job, program, self._pe_mark)
+        mpiexec = subprocess.Popen(
+            command, env=os.environ | {"_PYSHMEM_LAUNCH": self._token}, preexec_fn=self._prepare
+        )
+        while mpiexec.poll() is None:
+            caught = signal.sigtimedwait(_WATCHED, 0.5)
+            if caught and caught.si_signo != signal.SIGCHLD:
+                self._forward(caught, mpiexec)
+            self._check_messengers(mpiexec)
+        for messenger in self._messengers:
+            messenger.terminate()
+            messenger.wait()
+        if mpiexec.returncode:  # such as an ssh that is still trying to reach its host
+            for pid in processes.marked(f"_PYSHMEM_LAUNCH={self._token}"):
+                processes.send(pid, signal.SIGKILL)
+        return mpiexec.returncode if mpiexec.returncode >= 0 else 128 - mpiexec.returncode
+
+    def _prepare(self) -> None:
+        """In a launcher's process: end with the supervisor, and hold a Ctrl-C it cannot pass on."""
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGTERM))
+        signal.pthread_sigmask(signal.SIG_SETMASK, {signal.SIGINT} - self._launcher.forwards)
+
+    def _forward(self, caught: signal.struct_siginfo, mpiexec: subprocess.Popen[bytes]) -> None:
+        number = caught.si_signo
+        if number in self._launcher.forwards:
+            if caught.si_code != _SI_KERNEL:  # Ctrl-C has reached the launcher as well
+                mpiexec.send_signal(number)
+        elif number == signal.SIGINT and self._interrupted:
+            mpiexec.terminate()
+        else:
+            self._interrupted |= number == signal.SIGINT
+            self._messengers[self._start_messenger(number)] = number
+
+    def _start_messenger(self, number: int) -> subprocess.Popen[bytes]:
+        """Carry a signal that the launcher cannot: in a second job, of one process a host."""
+        places = dict.fromkeys(self._job.places, 1)
+        command = [sys.executable, "-m", processes.__name__, self._pe_mark, str(number)]
+        if places:
+            job = self._job._replace(size=len(places), places=places)
+            command = self._launcher.command(job, command)
+        return subprocess.Popen(
+            command,
+            env=os.environ | {"SLURM_OVERLAP": "1"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+            preexec_fn=self._prepare,
+        )
+
+    def _check_messengers(self, mpiexec: subprocess.Popen[bytes]) -> None:
+        for messenger in [each for each in self._messengers if each.poll() is not None]:
+            number = self._messengers.pop(messenger)
+            if messenger.returncode:  # a host is out of reach, or its PEs have not started
+                name = signal.Signals(number).name
+                print(f"pyshmem run: {name} did not reach every host's PEs", file=sys.stderr)
+                if number in _ENDING:
+                    mpiexec.terminate()
