@@ -3,8 +3,9 @@
 import re
 from pathlib import Path
 
-import jobs
 import pytest
+
+from tests import jobs
 
 PARALLEL = Path(__file__).parent / "parallel"
 OPTIONS = ["--with-mpi", "-q", "--tb=short", "--no-summary", "-p", "no:cacheprovider"]
@@ -12,8 +13,8 @@ OPTIONS = ["--with-mpi", "-q", "--tb=short", "--no-summary", "-p", "no:cacheprov
 OPTIONS += ["-o", "faulthandler_timeout=60", "--timeout=65"]
 
 
-def run_suite(n, hosts=None):
-    job = jobs.run(["-m", "pytest", *OPTIONS, str(PARALLEL)], n, timeout=200, hosts=hosts)
+def run_suite(n, hosts=None, path=PARALLEL, flags=()):
+    job = jobs.run([*flags, "-m", "pytest", *OPTIONS, path], n, timeout=200, hosts=hosts)
     if job.returncode != 0:
         pytest.fail(f"status {job.returncode}\n{job.stderr}\n{job.stdout}", pytrace=False)
     assert len(re.findall(r"\d+ passed", job.stdout)) == n, job.stdout
@@ -27,3 +28,7 @@ def test_on_one_node(n):
 @pytest.mark.parametrize("hosts", [(2, 2), (3, 1)], ids=["2+2", "3+1"])
 def test_across_hosts(hosts):
     run_suite(sum(hosts), hosts)
+
+
+def test_bad_input_is_refused_without_assert_statements():
+    run_suite(2, path=PARALLEL / "test_bad_input.py", flags=["-O"])  # pytest keeps the tests' own

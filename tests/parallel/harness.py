@@ -8,16 +8,23 @@ import contextlib
 import functools
 import math
 import os
+import queue
 import random
+import threading
 import time
 from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
 import pytest
-from mpi4py import MPI
 
 import pyshmem
+
+# As in most programs, pyshmem starts MPI. Across hosts, Open MPI 4 needs the settings it makes.
+pyshmem.init()
+pyshmem.finalize()
+
+from mpi4py import MPI  # noqa: E402
 
 WORLD = MPI.COMM_WORLD
 ME, NPES = WORLD.rank, WORLD.size
@@ -32,6 +39,10 @@ PATIENCE = 30  # seconds after which something that must happen is taken never t
 
 needs_peer = pytest.mark.mpi(min_size=2)
 one_node_only = pytest.mark.skipif(not ONE_NODE, reason="needs all PEs on one node")
+across_hosts = pytest.mark.skipif(ONE_NODE, reason="needs several hosts")
+needs_threads = pytest.mark.skipif(
+    MPI.Query_thread() < MPI.THREAD_MULTIPLE, reason="this MPI runs without THREAD_MULTIPLE"
+)
 
 
 def scaled(count, through_mpi=not ONE_NODE):
@@ -59,6 +70,27 @@ def case(*description):
     except BaseException as error:
         error.add_note(f"case: {' '.join(map(str, description))}")
         raise
+
+
+def in_threads(*functions):
+    """Run the functions at the same time, and raise the first error as soon as it happens."""
+    outcomes = queue.SimpleQueue()
+
+    def run(function):
+        try:
+            function()
+            outcomes.put(None)
+        except BaseException as error:
+            outcomes.put(error)
+
+    threads = [threading.Thread(target=run, args=(f,), daemon=True) for f in functions]
+    for thread in threads:
+        thread.start()
+    for _ in threads:
+        if error := outcomes.get():
+            raise error
+    for thread in threads:
+        thread.join()
 
 
 def eventually(condition):

@@ -20,7 +20,7 @@ UPDATES = {
 
 
 def spellings(op, fetching):
-    """Yield a name and a function of (cell, value, pe) that returns the old value, if it fetches."""
+    """Yield names and functions of (cell, value, pe) that return the old value if they fetch."""
     name = {"set": "swap"}.get(op, f"fetch_{op}") if fetching else op
     generic = "atomic_fetch_op" if fetching else "atomic_op"
     member = getattr(pyshmem, f"AMO_{op.upper()}")

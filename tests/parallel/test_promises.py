@@ -78,7 +78,7 @@ def test_a_root_that_runs_far_ahead_overwrites_nothing(setup, count):
     for turn in range(rounds):
         source[:] = turn
         pyshmem.broadcast(got[turn], source, 0)
-    assert (got.T == np.arange(rounds)).all()
+    assert (np.arange(rounds) == got.T).all()
 
 
 def test_skewed_reductions_need_no_barrier(setup):

@@ -103,7 +103,7 @@ def test_non_blocking_calls_keep_their_buffers_alive():
     gc.collect(0)
     successors = [np.full(count, -1) for _ in range(8)]  # these take any memory that was freed
     pyshmem.barrier_all()
-    assert (a.T == 10 * np.arange(4) + LEFT).all()
+    assert (10 * np.arange(4) + LEFT == a.T).all()
     assert all((successor == -1).all() for successor in successors)
 
 
@@ -201,7 +201,7 @@ def test_quiet_completes_puts_for_a_third_pe_and_non_blocking_gets():
         for pe in range(NPES):
             pyshmem.get_nbi(got[pe], a, pe)
         complete()
-        assert (got.T == np.roll(np.arange(NPES), 1) + 1).all()
+        assert (np.roll(np.arange(NPES), 1) + 1 == got.T).all()
 
 
 def test_puts_to_one_place_land_in_order():
@@ -222,7 +222,7 @@ def test_operations_complete_while_their_target_makes_no_call(doing):
         pyshmem.new_lock(),
         0 if doing == "sleeping" else NPES - 1,
     )
-    if ME != idle:
+    if idle != ME:
         time.sleep(0.02)  # until the target has surely left the library
         got = np.zeros(30_000, "i8")
         pyshmem.put(data[ME], np.full(30_000, ME + 1), idle)
@@ -241,6 +241,6 @@ def test_operations_complete_while_their_target_makes_no_call(doing):
         deadline = time.monotonic() + PATIENCE
         while signal[0] != NPES - 1:
             assert time.monotonic() < deadline
-    if ME == idle:
+    if idle == ME:
         assert counter.tolist() == [NPES - 1, 2 * (NPES - 1)]
     pyshmem.barrier_all()
