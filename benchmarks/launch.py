@@ -10,7 +10,11 @@ from tests import hosts, launcher
 ONE_HOST = {
     "I_MPI_FABRICS": "shm",  # the fastest setting of Intel MPI
     "OMPI_MCA_osc": "sm",  # and of Open MPI's windows
-    "SHMEM_SYMMETRIC_HEAP_SIZE": "1G",  # for shmem4py
+}
+SHMEM4PY = {
+    "BENCHMARK_SHMEM4PY": "1",
+    "SHMEM_SYMMETRIC_HEAP_SIZE": "1G",
+    "OMPI_MCA_osc": "sm,ucx",  # without ucx, Open MPI's OpenSHMEM crashes at exit
 }
 
 
@@ -26,7 +30,7 @@ def main() -> None:
         command = launcher.command(counts[0]) + program
         env |= ONE_HOST
         if suite.shmem4py and find_spec("shmem4py"):
-            env["BENCHMARK_SHMEM4PY"] = "1"
+            env |= SHMEM4PY
     os.execve(command[0], command, env | os.environ)
 
 

@@ -9,7 +9,7 @@ from statistics import geometric_mean
 from typing import TypeVar
 
 OURS = "pyshmem"
-NEAR = 0.135  # µs; cores that share a cache answer in about 0.06, others in about 0.3
+NEAR = 0.27  # µs; from Python, cores that share a cache answer in about 0.13, others in about 0.47
 
 Key = TypeVar("Key")
 

@@ -2,7 +2,7 @@
 
 import ctypes
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +13,7 @@ from mpi4py import MPI
 import pyshmem
 from benchmarks.coldstart import STAGES, megabytes
 from benchmarks.harness import ME, WORLD, Run, Side, settings, slowest
-from benchmarks.peers import LIBRARIES
+from benchmarks.peers import LIBRARIES, Allocator
 from benchmarks.results import OURS, Row
 from benchmarks.suites import batched, collectives, onesided
 from benchmarks.suites.collectives import MAIN
@@ -104,10 +104,11 @@ def _setup_sides(op: str, size: int, stack: ExitStack) -> dict[str, Side]:
     """Make a team, use it once and destroy it; or allocate an array and free it."""
     if op == "team":
         return {OURS: Side(_use_team), "mpi4py": Side(_use_communicator)}
-    found = {
-        name: Side(lambda free=lib.free, new=getattr(lib, op): free(new(size, "u1")))
-        for name, lib in LIBRARIES.items()
-    }
+
+    def side(new: Allocator, free: Callable[[np.ndarray], None]) -> Side:
+        return Side(lambda: free(new(size, "u1")))
+
+    found = {name: side(getattr(lib, op), lib.free) for name, lib in LIBRARIES.items()}
     return found | {"mpi4py": Side(lambda: _use_window(size, op == "zeros"))}
 
 
