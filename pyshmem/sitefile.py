@@ -61,17 +61,23 @@ def _tables(path: str, known: Collection[str]) -> dict[str, dict[str, Any]]:
 
     try:
         with open(path, encoding="utf-8-sig") as file:
-            document = tomllib.loads(file.read())
+            text = file.read()
+        document = tomllib.loads(text)
     except OSError as error:
         raise ConfigError(f"cannot read the site file {path}: {error.strerror}") from None
-    except ValueError as error:
-        hint = '; text goes in quotes, as in "2G"' if "line" in str(error) else ""
-        raise ConfigError(f"{path} is not TOML: {error}{hint}") from None
+    except UnicodeError:
+        raise ConfigError(f"the site file {path} is not UTF-8 text") from None
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1 if place else -1]
+        raise ConfigError(  # escaped, so that a pasted no-break space or curly quote shows
+            f'{path} is not TOML: {error}: {line[:100]!a}; text goes in quotes, as in "2G"'
+        ) from None
     tables: dict[str, dict[str, Any]] = {}
     for key, table in document.items():
         if not isinstance(table, dict):
-            place = "parameters" if _parameter_name(key) in known else "parameters] or [environment"
-            raise ConfigError(f"{path}: {key} has to come after a line [{place}]")
+            where = "parameters" if _parameter_name(key) in known else "parameters] or [environment"
+            raise ConfigError(f"{path}: {key} has to come after a line [{where}]")
         name = key.lower()
         if name not in _TABLES:
             hint = suggestion(name, _TABLES) or "; there are [parameters] and [environment]"

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import shlex
 import signal
 import sys
@@ -122,6 +123,7 @@ def test_a_failed_launch_leaves_no_process(options, env, describe):
     assert result.survivors == []
 
 
+@pytest.mark.skipif(launcher.kind() == "intel", reason="it calls blaunch once for all hosts")
 def test_a_failed_launch_ends_an_agent_that_is_still_connecting(tmp_path, describe):
     agent = tmp_path / "blaunch"
     agent.write_text(
@@ -143,9 +145,9 @@ def test_the_launcher_is_that_of_the_library_whatever_path_has_first(tmp_path):
     (tmp_path / "mpiexec").chmod(0o755)
     path = f"{tmp_path}:{os.environ['PATH']}"
     result = jobs.call([*RUN, "--dry-run", "-m", "this"], {"PATH": path})
-    words = shlex.split(result.stdout)
+    words = [word for word in shlex.split(result.stdout) if "=" not in word]
     assert os.path.samefile(words[0], launcher.mpiexec())
-    assert words[1:3] == ["-n", str(len(os.sched_getaffinity(0)))]
+    assert words[words.index("-n") + 1] == str(len(os.sched_getaffinity(0)))
 
 
 def test_a_dry_run_runs_nothing_and_prints_what_a_shell_can_run(tmp_path):
@@ -162,8 +164,14 @@ def test_a_slurm_allocation_gives_the_hosts_and_the_size(tmp_path):
     env = {"SLURM_JOB_NODELIST": "n[09-10],gpu", "SLURM_TASKS_PER_NODE": "4(x2),1"}
     env["PATH"] = f"{tmp_path}:{os.environ['PATH']}"
     printed = jobs.call([*RUN, "--dry-run", "-m", "this"], env).stdout
-    assert " -n 9 " in printed
-    assert " n09:4,n10:4,gpu:1 " in printed
+    if launcher.kind() == "intel":
+        assert re.findall(r"-n (\d) -host (\w+)", printed) == [
+            ("4", "n09"),
+            ("4", "n10"),
+            ("1", "gpu"),
+        ]
+    else:
+        assert re.search(r" n09:4,n10:4,gpu:1 .*-n 9 ", printed)
     assert ("-launcher slurm" in printed) != launcher.kind().startswith("openmpi")
 
 

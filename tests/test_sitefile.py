@@ -58,6 +58,7 @@ def test_a_named_file_replaces_the_usual_one_and_has_to_exist(site, tmp_path):
         ("[parameters]\nshmem_symetric_size = 1", "did you mean SHMEM_SYMMETRIC_SIZE?"),
         ("[parameters]\nUCX_TLS = 'sm'", "other variables go under [environment]"),
         ("[parameters]\nSHMEM_SYMMETRIC_SIZE = 2G", "text goes in quotes"),
+        ("[parameters]\nSHMEM_DEBUG =\xa01\n", r"'SHMEM_DEBUG =\xa01'"),
         ("[parameters]\nSHMEM_SYMMETRIC_SIZE = 'big'", "expected a size"),
         ("[parameters]\nSHMEM_DEBUG = 1\nshmem_debug = 0", "SHMEM_DEBUG is set twice"),
         ("[parameters]\nSHMEM_DEBUG.on = 1", "takes text, a number"),

@@ -44,14 +44,14 @@ class Launcher(abc.ABC):
             raise LaunchError(f"this is an allocation of {job.scheduler}, but PATH has no {agent}")
         # Launchers act on ":" and "--mca" even among a program's arguments, and drop empty ones.
         line = (f"export {mark}; " if mark else "") + f"exec {shlex.join(program)}"
-        return [self.path, "-n", str(job.size), *self._options(job), "/bin/sh", "-c", line]
+        return [self.path, *self._arguments(job, ["/bin/sh", "-c", line])]
 
     def environment(self, job: Job) -> dict[str, str]:
         """Return the variables that the launcher needs, unless the user has set them."""
         return {}
 
     @abc.abstractmethod
-    def _options(self, job: Job) -> list[str]: ...
+    def _arguments(self, job: Job, program: list[str]) -> list[str]: ...
 
 
 class Hydra(Launcher):
@@ -66,9 +66,20 @@ class Hydra(Launcher):
             variables["SLURM_CPU_BIND"] = "none"  # or a node's PEs all get its one helper's core
         return variables
 
-    def _options(self, job: Job) -> list[str]:
-        options = ["-launcher", job.scheduler.lower()] if job.scheduler else []
-        return [*options, "-hosts", hostlist.spell(job.places)] if job.places else options
+    def _arguments(self, job: Job, program: list[str]) -> list[str]:
+        agent = ["-launcher", job.scheduler.lower()] if job.scheduler else []
+        return agent + (self._on_hosts(job, program) if job.places else _sized(job, program))
+
+    def _on_hosts(self, job: Job, program: list[str]) -> list[str]:
+        return ["-hosts", hostlist.spell(job.places), *_sized(job, program)]
+
+
+class IntelHydra(Hydra):
+    """Intel's launcher. It ignores the counts in ``-hosts``, so each host gets its own section."""
+
+    def _on_hosts(self, job: Job, program: list[str]) -> list[str]:
+        sections = ([":", "-n", str(n), "-host", name, *program] for name, n in job.places.items())
+        return [word for section in sections for word in section][1:]
 
 
 class OpenMPI(Launcher):
@@ -76,15 +87,20 @@ class OpenMPI(Launcher):
 
     forwards = frozenset({signal.SIGUSR1, signal.SIGUSR2})
 
-    def _options(self, job: Job) -> list[str]:
+    def _arguments(self, job: Job, program: list[str]) -> list[str]:
         if not job.places:  # beside --host, this option would pile the PEs on the first host
-            return ["--oversubscribe"]
+            return ["--oversubscribe", *_sized(job, program)]
         # Called by its full path, mpiexec uses its own prefix on every host.
         options = ["--host", hostlist.spell(job.places)]
         if job.scheduler == "LSF":
             mca, plm = ("--prtemca", "plm_ssh") if self.major >= 5 else ("--mca", "plm_rsh")
             options += [mca, f"{plm}_agent", "blaunch", mca, f"{plm}_no_tree_spawn", "1"]
-        return options + [word for name in job.variables for word in ("-x", name)]
+        options += [word for name in job.variables for word in ("-x", name)]
+        return options + _sized(job, program)
+
+
+def _sized(job: Job, program: list[str]) -> list[str]:
+    return ["-n", str(job.size), *program]
 
 
 def find() -> Launcher:
@@ -93,12 +109,15 @@ def find() -> Launcher:
     from mpi4py import MPI
 
     vendor, (major, *_) = MPI.get_vendor()
-    family: type[Launcher] = OpenMPI if vendor == "Open MPI" else Hydra
-    banners = {"Open MPI": rf"\((Open MPI|OpenRTE)\) {major}\.", "Intel MPI": r"Intel\(R\) MPI"}
+    makes: dict[str, tuple[type[Launcher], str]] = {
+        "Open MPI": (OpenMPI, rf"\((Open MPI|OpenRTE)\) {major}\."),
+        "Intel MPI": (IntelHydra, r"Intel\(R\) MPI"),
+    }
+    family, banner = makes.get(vendor, (Hydra, "HYDRA"))
     others = []
     for path in dict.fromkeys(_candidates("openmpi" if family is OpenMPI else "hydra")):
         answer = subprocess.run([path, "--version"], stdin=subprocess.DEVNULL, capture_output=True)
-        if re.search(banners.get(vendor, "HYDRA"), answer.stdout.decode(errors="replace")):
+        if re.search(banner, answer.stdout.decode(errors="replace")):
             return family(path, major)
         others.append(path)
     raise LaunchError(
