@@ -23,7 +23,7 @@ LONG_WAIT = Param(
 PROGRESS_THREAD = Param(
     "PYSHMEM_PROGRESS_THREAD", boolean, True, "serve other nodes while this PE computes or sleeps"
 )
-SLOW_START = Param("PYSHMEM_SLOW_START", seconds, 30.0, "seconds until MPI's start is reported")
+SLOW_START = Param("PYSHMEM_SLOW_START", seconds, 30.0, "seconds until a start counts as stuck")
 STANDALONE = Param(
     "PYSHMEM_STANDALONE", boolean, False, "be a job of one PE, whatever launcher started it"
 )

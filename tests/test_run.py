@@ -215,6 +215,32 @@ def test_ctrl_c_at_a_terminal_reaches_each_pe_once(tmp_path):
     assert (result.returncode, received(tmp_path)) == (0, {"SIGINT.0": "x", "SIGINT.1": "x"})
 
 
+def test_a_second_interrupt_ends_pes_that_outlast_the_first(tmp_path):
+    job = jobs.start([*RUN, "-n", 2, "-c", LISTEN, tmp_path, "never"])
+    try:
+        for name in ("ready", "SIGINT"):
+            wait_for_both(tmp_path, name)
+            job.send_signal(signal.SIGINT)
+    finally:
+        result = jobs.finish(job, 20)
+    assert result.returncode == 130
+    wait_for(lambda: not any(running(path.read_text()) for path in tmp_path.glob("ready.*")))
+
+
+def test_term_ends_a_launch_that_hangs(tmp_path, describe):
+    agent = tmp_path / "blaunch"
+    agent.write_text(f"#!/bin/sh\ntouch {tmp_path}/called; exec sleep 99\n")
+    agent.chmod(0o755)
+    sender = f"""
+        PATH={tmp_path}:$PATH "$@" &
+        until [ -e {tmp_path}/called ]; do sleep 0.02; done; kill $!; wait $!
+    """
+    env = LSF | {"PYSHMEM_SLOW_START": 0.3}
+    result = jobs.on_head(["sh", "-c", sender, "sh", *RUN, describe], env, timeout=30)
+    assert result.returncode != 0
+    assert result.survivors == []
+
+
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_a_signal_that_no_pe_handles_ends_them_all(name, tmp_path):
     code = f"import os, time; print(1, file=open(f'{tmp_path}/ready.{{os.getpid()}}', 'w')); "

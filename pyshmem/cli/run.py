@@ -44,7 +44,7 @@ def main(options: argparse.Namespace) -> int:
     _leave_outer_job()
     before = dict(os.environ)
     exported = _export(options)
-    config.read()  # one message now, not one from each PE
+    settings = config.read()  # one message now, not one from each PE
     site = config.site_file().environment
     defaults.apply(site)
     shared = {name for name in os.environ if name.startswith(_SHARED)}.union(site, exported)
@@ -52,7 +52,7 @@ def main(options: argparse.Namespace) -> int:
     launcher = launchers.find()
     defaults.apply(launcher.environment(job))
     if not options.dry_run:
-        return supervisor.run(launcher, job, program)
+        return supervisor.Supervisor(launcher, job, settings[config.SLOW_START]).run(program)
     changed = {name: text for name, text in os.environ.items() if before.get(name) != text}
     assignments = [f"{name}={shlex.quote(text)}" for name, text in changed.items()]
     print(*assignments, shlex.join(launcher.command(job, program)))

@@ -6,6 +6,7 @@ import secrets
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
 
 from pyshmem.launching import processes
@@ -17,28 +18,27 @@ _PR_SET_PDEATHSIG = 1
 _SI_KERNEL = 0x80  # the origin of a key pressed at the terminal
 
 
-def run(launcher: Launcher, job: Job, program: Sequence[str]) -> int:
-    """Run the job and return its status as a shell would."""
-    return _Supervisor(launcher, job).run(program)
+class Supervisor:
+    """One run of a job. A signal gets ``patience`` seconds to reach the PEs."""
 
-
-class _Supervisor:
-    def __init__(self, launcher: Launcher, job: Job) -> None:
+    def __init__(self, launcher: Launcher, job: Job, patience: float) -> None:
         self._launcher = launcher
         self._job = job
-        self._token = secrets.token_hex(8)
-        self._pe_mark = f"_PYSHMEM_JOB={self._token}"
-        self._messengers: dict[subprocess.Popen[bytes], int] = {}
-        self._interrupted = False
+        self._patience = patience
+        token = secrets.token_hex(8)
+        self._pe_mark = f"_PYSHMEM_JOB={token}"
+        self._launch_mark = f"_PYSHMEM_LAUNCH={token}"
+        self._environment = os.environ | {"_PYSHMEM_LAUNCH": token}
+        self._messengers: dict[subprocess.Popen[bytes], tuple[int, float]] = {}
+        self._interrupts = 0
 
     def run(self, program: Sequence[str]) -> int:
+        """Run the job and return its status as a shell would."""
         signal.pthread_sigmask(signal.SIG_BLOCK, _WATCHED)
         for number in _WATCHED:  # one that lands on a thread of NumPy's is raised again on this one
             signal.signal(number, lambda caught, _: signal.raise_signal(caught))
         command = self._launcher.command(self._job, program, self._pe_mark)
-        mpiexec = subprocess.Popen(
-            command, env=os.environ | {"_PYSHMEM_LAUNCH": self._token}, preexec_fn=self._prepare
-        )
+        mpiexec = subprocess.Popen(command, env=self._environment, preexec_fn=self._prepare)
         while mpiexec.poll() is None:
             caught = signal.sigtimedwait(_WATCHED, 0.5)
             if caught and caught.si_signo != signal.SIGCHLD:
@@ -47,10 +47,16 @@ class _Supervisor:
         for messenger in self._messengers:
             messenger.terminate()
             messenger.wait()
-        if mpiexec.returncode:  # such as an ssh that is still trying to reach its host
-            for pid in processes.marked(f"_PYSHMEM_LAUNCH={self._token}"):
-                processes.send(pid, signal.SIGKILL)
-        return mpiexec.returncode if mpiexec.returncode >= 0 else 128 - mpiexec.returncode
+        # Hydra exits with 0 when a second Ctrl-C aborts its job.
+        status = -signal.SIGINT if self._interrupts > 1 else mpiexec.returncode
+        if status:
+            self._end_helpers()
+        return status if status >= 0 else 128 - status
+
+    def _end_helpers(self) -> None:
+        """End what a failed launcher left here, such as an ssh that is still trying its host."""
+        for pid in processes.marked(self._launch_mark):
+            processes.send(pid, signal.SIGKILL)
 
     def _prepare(self) -> None:
         """In a launcher's process: end with the supervisor, and hold a Ctrl-C it cannot pass on."""
@@ -59,14 +65,15 @@ class _Supervisor:
 
     def _forward(self, caught: signal.struct_siginfo, mpiexec: subprocess.Popen[bytes]) -> None:
         number = caught.si_signo
+        self._interrupts += number == signal.SIGINT
         if number in self._launcher.forwards:
             if caught.si_code != _SI_KERNEL:  # Ctrl-C has reached the launcher as well
                 mpiexec.send_signal(number)
-        elif number == signal.SIGINT and self._interrupted:
+        elif self._interrupts > 1:
             mpiexec.terminate()
         else:
-            self._interrupted |= number == signal.SIGINT
-            self._messengers[self._start_messenger(number)] = number
+            deadline = time.monotonic() + self._patience
+            self._messengers[self._start_messenger(number)] = number, deadline
 
     def _start_messenger(self, number: int) -> subprocess.Popen[bytes]:
         """Carry a signal that the launcher cannot: in a second job, of one process a host."""
@@ -77,7 +84,7 @@ class _Supervisor:
             command = self._launcher.command(job, command)
         return subprocess.Popen(
             command,
-            env=os.environ | {"SLURM_OVERLAP": "1"},
+            env=self._environment | {"SLURM_OVERLAP": "1"},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -86,9 +93,12 @@ class _Supervisor:
         )
 
     def _check_messengers(self, mpiexec: subprocess.Popen[bytes]) -> None:
-        for messenger in [each for each in self._messengers if each.poll() is not None]:
-            number = self._messengers.pop(messenger)
-            if messenger.returncode:  # a host is out of reach, or its PEs have not started
+        for messenger, (number, deadline) in list(self._messengers.items()):
+            if messenger.poll() is None and time.monotonic() < deadline:
+                continue
+            del self._messengers[messenger]
+            messenger.terminate()
+            if messenger.wait():  # a host is out of reach, or its PEs have not started
                 name = signal.Signals(number).name
                 print(f"pyshmem run: {name} did not reach every host's PEs", file=sys.stderr)
                 if number in _ENDING:
