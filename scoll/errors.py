@@ -27,3 +27,7 @@ class StateError(ShmemError, RuntimeError):
 
 class ResourceError(ShmemError, RuntimeError):
     """MPI or the operating system refused something that the call needs."""
+
+
+class ExhaustedError(ResourceError):
+    """A team cannot get a communicator or shared memory. It may try again once others are gone."""

@@ -1,12 +1,83 @@
 """Finding components and choosing among them."""
 
+import functools
+import re
+from importlib.metadata import entry_points
 from typing import Any
 
-from scoll.params import Param
+from scoll.components import BUILT_IN
+from scoll.errors import ConfigError
+from scoll.group import Group
+from scoll.interface import Component
+from scoll.params import Param, Settings, suggestion
+from scoll.router import Offer, Router
 
-COMPONENTS = Param("SCOLL", str, "", "components to use (mpi,basic) or to leave out (^sm)")
+
+@functools.cache
+def components() -> tuple[Component, ...]:
+    """Return the built-in components, then those that other packages have installed."""
+    found = {kind.name: kind() for kind in BUILT_IN}
+    for point in sorted(entry_points(group="scoll.components"), key=lambda point: point.name):
+        try:
+            component = point.load()()
+            if not isinstance(component, Component):
+                raise TypeError("it is not a subclass of scoll.Component")
+            if not re.fullmatch(r"[a-z][a-z0-9_]*", component.name) or component.name in found:
+                raise ValueError(f"the name {component.name!r} is taken, or not a lower-case word")
+        except Exception as error:
+            raise ConfigError(
+                f"the component {point.name} ({point.value}) cannot be loaded: {error}. "
+                "Repair or uninstall its package"
+            ) from error
+        found[component.name] = component
+    return tuple(found.values())
+
+
+def _names(text: str) -> str:
+    """Parse a list of components into the one spelling of what it allows."""
+    known = [component.name for component in components()]
+    text = text.lower().strip("'\"")
+    excluding = text.startswith("^")
+    names = [name.removeprefix("^") if excluding else name for name in re.findall(r"[^\s,]+", text)]
+    for name in filter(None, names):
+        if name.startswith("^"):
+            raise ValueError("list either the components to use, or after one ^ those to leave out")
+        if name not in known:
+            raise ValueError(f"{name} is none of {', '.join(known)}{suggestion(name, known)}")
+    allowed = [name for name in known if (name in names) != excluding]
+    if not allowed:
+        raise ValueError("this leaves no component")
+    return ",".join(allowed)
+
+
+COMPONENTS = Param("SCOLL", _names, "", "components to use (mpi,basic) or to leave out (^sm)")
 
 
 def parameters() -> list[Param[Any]]:
-    """List the framework's parameters."""
-    return [COMPONENTS]
+    """List the parameters of the framework and of every component."""
+    return [COMPONENTS, *(param for component in components() for param in component.parameters())]
+
+
+class Selector:
+    """The components that some settings allow, best first."""
+
+    def __init__(self, settings: Settings) -> None:
+        allowed = settings[COMPONENTS].split(",")
+        self._settings = settings
+        self._ranking = [
+            (index, component, settings[component.np])
+            for index, component in enumerate(components())
+            if settings[component.enable] and (allowed == [""] or component.name in allowed)
+        ]
+        self._ranking.sort(key=lambda entry: -settings[entry[1].priority])
+        # Whatever was chosen, a lone member can always serve itself.
+        self._ranking.append((0, components()[0], 1))
+
+    def route(self, group: Group) -> Router:
+        """Query every component about ``group``, and overlay their modules slot by slot."""
+        offers = [
+            Offer(component.name, index, module)
+            for index, component, fewest in self._ranking
+            if group.size >= fewest and (module := component.query(group, self._settings))
+        ]
+        return Router(group, offers)

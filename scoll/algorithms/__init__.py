@@ -1,0 +1,5 @@
+"""Trees, rings and doubling, each written once for every channel."""
+
+from scoll.algorithms.table import ALGORITHMS, ChannelModule
+
+__all__ = ["ALGORITHMS", "ChannelModule"]

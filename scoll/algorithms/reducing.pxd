@@ -1,0 +1,7 @@
+from scoll.call cimport Block, Call
+from scoll.channel cimport Channel
+
+cdef int doubling_reduce(Channel channel, Call call) except -1
+cdef int ring_reduce(Channel channel, Call call) except -1
+cdef int doubling_scan(Channel channel, Call call) except -1
+cdef Block slice_of(Py_ssize_t nbytes, int index, int count) noexcept

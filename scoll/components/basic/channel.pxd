@@ -1,0 +1,16 @@
+cimport cython
+from libc.stdint cimport int64_t, uint64_t
+
+from scoll.channel cimport Channel, Transfer
+
+@cython.final
+cdef class PutChannel(Channel):
+    cdef object port
+    cdef char *own
+    cdef int64_t[::1] offsets
+    cdef uint64_t[::1] sent, received
+    cdef bint invited
+
+    cdef uint64_t signal(self, uint64_t count) noexcept
+    cdef int try_send(self, Transfer *transfer) except -1
+    cdef int try_receive(self, Transfer *transfer) except -1

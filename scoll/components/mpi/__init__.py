@@ -1,0 +1,26 @@
+"""The component that runs on the group's own communicator."""
+
+from scoll.components.mpi.module import MpiModule
+from scoll.components.mpi.native import Native
+from scoll.group import Group
+from scoll.interface import Component
+from scoll.params import Param, Settings, size
+
+LARGE_SIZE = Param(
+    "SCOLL_MPI_LARGE_SIZE", size, 128 << 10, "bytes in a block from which rings replace doubling"
+)
+NATIVE_SIZE = Param(
+    "SCOLL_MPI_NATIVE_SIZE", size, 1 << 20, "bytes in a block from which MPI's collectives run"
+)
+
+
+class Mpi(Component):
+    """MPI on the group's communicator: messages for small blocks, its collectives for large."""
+
+    name = "mpi"
+    default_priority = 77
+    default_np = 2
+    params = (LARGE_SIZE, NATIVE_SIZE)
+
+    def query(self, group: Group, settings: Settings) -> MpiModule:
+        return MpiModule(group, Native(group), settings[LARGE_SIZE], settings[NATIVE_SIZE])

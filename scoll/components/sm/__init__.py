@@ -1,0 +1,44 @@
+"""The component for groups inside one node."""
+
+from scoll.components.sm.module import SmModule
+from scoll.components.sm.ring import MOST_MEMBERS, SLOT_BYTES
+from scoll.group import Group
+from scoll.interface import Component
+from scoll.module import Module
+from scoll.params import Param, Settings, bounded, integer, size
+
+RADIX = Param(
+    "SCOLL_SM_RADIX",
+    bounded(integer, 2, 64),
+    8,
+    "most members whose flags one member reads in a step",
+)
+DIRECT_SIZE = Param(
+    "SCOLL_SM_DIRECT_SIZE",
+    bounded(size, 64, 2**62),
+    8 << 10,
+    "bytes in a block from which symmetric arrays are reached without staging",
+)
+STAGE_SIZE = Param(
+    "SCOLL_SM_STAGE_SIZE", bounded(size, 4096, SLOT_BYTES), 64 << 10, "bytes staged in one step"
+)
+STREAM_SIZE = Param(
+    "SCOLL_SM_STREAM_SIZE",
+    size,
+    128 << 10,
+    "bytes in a block from which streaming stores are tried",
+)
+
+
+class Sm(Component):
+    """Loads and stores on shared memory, for groups inside one node."""
+
+    name = "sm"
+    default_priority = 90
+    default_np = 2
+    params = (RADIX, DIRECT_SIZE, STAGE_SIZE, STREAM_SIZE)
+
+    def query(self, group: Group, settings: Settings) -> Module | None:
+        if len(set(group.nodes)) > 1 or not 1 < group.size <= MOST_MEMBERS:
+            return None
+        return SmModule(group, *(settings[param] for param in self.params))

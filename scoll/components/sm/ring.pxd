@@ -1,0 +1,34 @@
+cimport cython
+from libc.stdint cimport uint64_t
+
+from scoll.ledger cimport Ledger
+
+cpdef enum:
+    SLOTS = 8
+    SLOT_BYTES = 262144
+    MOST_MEMBERS = 4096
+
+cdef struct Head:
+    uint64_t stamp
+    uint64_t hash
+
+@cython.final
+cdef class Ring:
+    cdef int rank, size, levels
+    cdef int[::1] pes
+    cdef int[::1] partners, bounds
+    cdef char *heads
+    cdef char *bodies
+    cdef Py_ssize_t head_bytes, inline_bytes, stage_bytes
+    cdef uint64_t step, met
+    cdef Ledger ledger
+    cdef object segment
+
+    cdef Head *head(self, int member) noexcept
+    cdef char *advance(self, Py_ssize_t nbytes) noexcept
+    cdef char *data(self, int member, Py_ssize_t nbytes) noexcept
+    cdef void post(self, int level) noexcept
+    cdef int hear(self, int member, int level) except -1
+    cdef int meet(self) except -1
+    cdef int follow(self, int member) except -1
+    cdef int sync(self) except -1

@@ -1,0 +1,1 @@
+"""Atomics, waiting, copying and reducing on this processor."""

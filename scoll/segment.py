@@ -1,0 +1,108 @@
+"""Shared memory without a name: a memfd that peers open through ``/proc``.
+
+It is not bound by the size of ``/dev/shm``, and goes away with the last process that maps it.
+"""
+
+import ctypes
+import mmap
+import os
+import struct
+from typing import NamedTuple
+
+_FORMAT = 1
+_HEADER = struct.Struct("qqq")  # format, token, owner
+_PROT_NONE, _MAP_FIXED, _MAP_NORESERVE = 0, 0x10, 0x4000
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_libc.mmap.restype = ctypes.c_ssize_t
+_libc.mmap.argtypes = [ctypes.c_size_t] * 2 + [ctypes.c_int] * 3 + [ctypes.c_long]
+_libc.munmap.argtypes = [ctypes.c_size_t] * 2
+_libc.madvise.argtypes = [ctypes.c_size_t] * 2 + [ctypes.c_int]
+
+
+class Ticket(NamedTuple):
+    """What another process needs to attach to a segment."""
+
+    owner: int
+    descriptor: int
+    token: int
+
+
+class Segment:
+    """``size`` zeroed bytes from ``address``, a multiple of ``align``. Pages come on first touch.
+
+    The memory stays mapped for as long as this object lives. Without a descriptor it is private.
+    """
+
+    def __init__(self, size: int, align: int = mmap.PAGESIZE, descriptor: int = -1) -> None:
+        self.size = size
+        self.descriptor = descriptor
+        self.ticket = Ticket(0, -1, 0)
+        self._reserved = (0, 0)
+        try:
+            anonymous = mmap.MAP_ANONYMOUS | _MAP_NORESERVE
+            start = _map(0, size + align, _PROT_NONE, mmap.MAP_PRIVATE | anonymous, -1, 0)
+            self._reserved = (start, size + align)
+            self.address = start + -start % align
+            flags = mmap.MAP_SHARED | _MAP_FIXED | (anonymous if descriptor < 0 else 0)
+            offset = 0 if descriptor < 0 else align  # the header comes first
+            _map(self.address, size, mmap.PROT_READ | mmap.PROT_WRITE, flags, descriptor, offset)
+        except OSError:
+            self.seal()
+            raise
+
+    @classmethod
+    def create(cls, size: int, align: int = mmap.PAGESIZE) -> "Segment":
+        """Make a segment that others can attach to, with its ``ticket``, until ``seal``."""
+        token = int.from_bytes(os.urandom(7))
+        descriptor = os.memfd_create(_name(token))
+        segment = cls(size, align, descriptor)
+        os.ftruncate(descriptor, align + size)
+        os.pwrite(descriptor, _HEADER.pack(_FORMAT, token, os.getpid()), 0)
+        segment.ticket = Ticket(os.getpid(), descriptor, token)
+        return segment
+
+    @classmethod
+    def attach(cls, ticket: Ticket, size: int, align: int = mmap.PAGESIZE) -> "Segment":
+        """Map the segment of another process, or raise ``OSError``."""
+        path = f"/proc/{ticket.owner}/fd/{ticket.descriptor}"
+        # In another container these numbers may name any file, which must not even be opened.
+        if not os.readlink(path).startswith(f"/memfd:{_name(ticket.token)}"):
+            raise OSError(f"{path} is not the job's segment")
+        descriptor = os.open(path, os.O_RDWR)
+        if os.pread(descriptor, _HEADER.size, 0) != _HEADER.pack(
+            _FORMAT, ticket.token, ticket.owner
+        ):
+            os.close(descriptor)
+            raise OSError(f"{path} has the header of another version or job")
+        return cls(size, align, descriptor)
+
+    def seal(self) -> None:
+        """Close the descriptor. The mapping stays."""
+        if self.descriptor >= 0:
+            os.close(self.descriptor)
+            self.descriptor = -1
+
+    def committed(self) -> int:
+        """Return the bytes that have pages, if the descriptor can tell."""
+        return 512 * os.fstat(self.descriptor).st_blocks if self.descriptor >= 0 else 0
+
+    def advise(self, address: int, nbytes: int, advice: int) -> bool:
+        """Call ``madvise`` on whole pages, and tell whether it worked."""
+        return not _libc.madvise(address, nbytes, advice)
+
+    def __del__(self, unmap: object = _libc.munmap) -> None:
+        self.seal()
+        if self._reserved[1]:
+            unmap(*self._reserved)  # type: ignore[operator]
+
+
+def _name(token: int) -> str:
+    return f"pyshmem-{token:014x}"
+
+
+def _map(*arguments: int) -> int:
+    address: int = _libc.mmap(*arguments)
+    if address == -1:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return address
