@@ -1,0 +1,256 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, initializedcheck=False
+"""Irregular access in batches: one call for many elements on many PEs.
+
+``index`` counts the elements of a symmetric array in C order, from the end if negative. ``index``,
+``value`` and ``pe`` are arrays or scalars that broadcast together. ``pe`` is a number in ``team``,
+or in the team of ``ctx``. No other PE has to call, all arguments are checked before anything is
+written, and the accesses are complete on return.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import cython
+import numpy as np
+from cython import Py_ssize_t, cast, declare, pointer, size_t
+from cython.cimports import numpy as cnp
+from cython.cimports.libc.stdint import int64_t
+from cython.cimports.pyshmem.api import checks, numbers
+from cython.cimports.pyshmem.job import ATOMICS, GETS, PUTS, TeamCore, job
+from cython.cimports.pyshmem.transport.atomic import ADD, MAX, MIN
+from cython.cimports.pyshmem.transport.batch import GET, PUT, Batch
+from cython.cimports.pyshmem.transport.view import View, view_of
+
+from pyshmem import errors
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from pyshmem.api.types import Array, Buffer
+    from pyshmem.api.context import Ctx
+    from pyshmem.api.team import Team
+
+__all__ = [
+    "atomic_add_at",
+    "atomic_fetch_add_at",
+    "atomic_max_at",
+    "atomic_min_at",
+    "get_at",
+    "put_at",
+]
+
+cnp.import_array()
+
+_INT64 = declare(cnp.dtype, np.dtype(np.int64))
+
+
+def atomic_add_at(
+    target: Buffer,
+    index: ArrayLike,
+    value: ArrayLike,
+    pe: ArrayLike,
+    ctx: Ctx | None = None,
+    team: Team | None = None,
+) -> None:
+    """Add each ``value`` to element ``index`` of ``target`` on PE ``pe``, atomically.
+
+    Repeated indices all count, as in ``np.add.at``.
+    """
+    _access(ADD, False, target, index, value, pe, job.numbering(ctx, team))
+
+
+def atomic_fetch_add_at(
+    target: Buffer,
+    index: ArrayLike,
+    value: ArrayLike,
+    pe: ArrayLike,
+    ctx: Ctx | None = None,
+    team: Team | None = None,
+) -> Any:
+    """Do as ``atomic_add_at``, and return what each element held before each addition."""
+    return _access(ADD, True, target, index, value, pe, job.numbering(ctx, team))
+
+
+def atomic_min_at(
+    target: Buffer,
+    index: ArrayLike,
+    value: ArrayLike,
+    pe: ArrayLike,
+    ctx: Ctx | None = None,
+    team: Team | None = None,
+) -> None:
+    """Lower element ``index`` of ``target`` on PE ``pe`` to each ``value``, atomically."""
+    _access(MIN, False, target, index, value, pe, job.numbering(ctx, team))
+
+
+def atomic_max_at(
+    target: Buffer,
+    index: ArrayLike,
+    value: ArrayLike,
+    pe: ArrayLike,
+    ctx: Ctx | None = None,
+    team: Team | None = None,
+) -> None:
+    """Raise element ``index`` of ``target`` on PE ``pe`` to each ``value``, atomically."""
+    _access(MAX, False, target, index, value, pe, job.numbering(ctx, team))
+
+
+def put_at(
+    target: Buffer,
+    index: ArrayLike,
+    value: ArrayLike,
+    pe: ArrayLike,
+    ctx: Ctx | None = None,
+    team: Team | None = None,
+) -> None:
+    """Put each ``value`` in element ``index`` of ``target`` on PE ``pe``. The last one stays."""
+    _access(PUT, False, target, index, value, pe, job.numbering(ctx, team))
+
+
+def get_at(
+    source: Buffer,
+    index: ArrayLike,
+    pe: ArrayLike,
+    ctx: Ctx | None = None,
+    team: Team | None = None,
+) -> Any:
+    """Return element ``index`` of ``source`` on PE ``pe``, in the shape that the two broadcast to."""
+    return _access(GET, True, source, index, None, pe, job.numbering(ctx, team))
+
+
+def get_offsets(array: Array, offsets: Array, pe: Any) -> Any:
+    """Get the elements that are ``offsets`` bytes from the start of a checked array."""
+    result = np.empty(offsets.shape, array.dtype)
+    _run(GET, 0, array, 1, 0, offsets.ravel(), np.array([pe]), job.world, None, result.ravel())
+    return result
+
+
+def put_offsets(array: Array, offsets: Array, values: Array, pe: Any) -> None:
+    """Put the elements that are ``offsets`` bytes from the start of a checked array."""
+    _run(PUT, 0, array, 1, 0, offsets.ravel(), np.array([pe]), job.world, values.ravel(), None)
+
+
+@cython.cfunc
+def _access(
+    op: cython.int,
+    fetching: cython.bint,
+    target: object,
+    index: object,
+    value: object,
+    pe: object,
+    team: TeamCore,
+) -> object:
+    name: str = "source" if op == GET else "target"
+    array: cnp.ndarray = (
+        checks.readable(target, name) if op == GET else checks.writable(target, name)
+    )
+    checks.symmetric(array, name)
+    type: cython.int = 0
+    if op < PUT:
+        type = numbers.word_type(array.descr, True)
+        checks.aligned(array, name)
+    length: Py_ssize_t = checks.size_of(array)
+    indices: cnp.ndarray = _integers(index, -length, length, "index")
+    pes: cnp.ndarray = _integers(pe, 0, team.size, "pe")
+    values: cnp.ndarray = None if op == GET else numbers.exactly(value, array.descr, "value")
+    shape = _common_shape((indices, pes) if op == GET else (indices, pes, values))
+    result: cnp.ndarray = np.empty(shape, array.descr) if fetching else None
+    if 0 not in shape:
+        indices, pes = _flat(indices, shape), _flat(pes, shape)
+        view: View = view_of(array, length)
+        if view.ndim:  # no one step leads from each element to the next
+            places = np.unravel_index(indices % length, cast(object, array).shape)
+            indices = np.dot(cast(object, array).strides, places)
+            view.step, length = 1, 0
+        values = None if op == GET else _flat(values, shape)
+        flat = cnp.PyArray_Ravel(result, cnp.NPY_CORDER) if fetching else None
+        _run(op, type, array, view.step, length, indices, pes, team, values, flat)
+    return result if result is None or shape else result[()]
+
+
+@cython.cfunc
+@cython.exceptval(-1)
+def _run(
+    op: cython.int,
+    type: cython.int,
+    array: cnp.ndarray,
+    step: Py_ssize_t,
+    length: Py_ssize_t,
+    index: cnp.ndarray,
+    pe: cnp.ndarray,
+    team: TeamCore,
+    value: cnp.ndarray | None,
+    result: cnp.ndarray | None,
+) -> cython.int:
+    count: Py_ssize_t = max(checks.size_of(index), checks.size_of(pe))
+    if value is not None:
+        count = max(count, checks.size_of(value))
+    if checks.size_of(index) == 0:
+        return 0
+    origin: Py_ssize_t = cast(size_t, cnp.PyArray_DATA(array)) - job.base
+    place = (origin, step, length, array.descr.itemsize)
+    batch: Batch = Batch(op, type, place, count, index, pe, team.members, value, result)
+    if job.counting:
+        kind: cython.int = GETS if op == GET else PUTS if op == PUT else ATOMICS
+        for peer, accesses in zip(team.members, batch.per_member(), strict=True):
+            if accesses:
+                job.count(kind, peer, accesses * array.descr.itemsize)
+    job.transport.batch(batch)
+    return 0
+
+
+@cython.cfunc
+def _integers(given: object, low: Py_ssize_t, end: Py_ssize_t, name: str) -> cnp.ndarray:
+    """Return an array of int64 whose entries are all from ``low`` up to ``end``."""
+    array: cnp.ndarray = cnp.PyArray_FROM_O(given)
+    kind: cython.char = array.descr.kind
+    if checks.size_of(array) and kind not in b"iu" and not isinstance(given, int) or kind == b"b":
+        raise errors.ArgumentTypeError(f"{name} must hold integers, not {array.dtype}")
+    if kind == b"i" or (kind == b"u" and array.descr.itemsize < 8) or checks.size_of(array) == 0:
+        array = cnp.PyArray_FROM_OTF(
+            array, cnp.NPY_INT64, cnp.NPY_ARRAY_CARRAY_RO | cnp.NPY_ARRAY_FORCECAST
+        )
+        entries: pointer[int64_t] = cast(pointer[int64_t], cnp.PyArray_DATA(array))
+        outside: int64_t = 0
+        at: Py_ssize_t
+        for at in range(checks.size_of(array)):
+            outside |= (entries[at] - low) | (end - 1 - entries[at])
+        if outside >= 0:
+            return array
+    least, most = int(np.min(array)), int(np.max(array))
+    if low <= least and most < end:
+        return array.astype(_INT64, order="C")
+    bad = least if least < low else most
+    if name == "pe":
+        raise errors.PEError(f"pe has {bad}, but the team has {end} PEs, numbered 0 to {end - 1}")
+    raise errors.IndexRangeError(f"index {bad} is out of range for an array of {end} elements")
+
+
+@cython.cfunc
+def _common_shape(arrays: tuple[Any, ...]) -> tuple[int, ...]:
+    shape: tuple[int, ...] = ()
+    for array in arrays:
+        if not shape:
+            shape = array.shape
+        elif array.ndim and array.shape != shape:
+            try:
+                shape = np.broadcast_shapes(shape, array.shape)
+            except ValueError:
+                shapes = ", ".join([str(each.shape) for each in arrays])
+                raise errors.SizeError(
+                    f"index, pe and value must broadcast together, but have shapes {shapes}"
+                ) from None
+    return shape
+
+
+@cython.cfunc
+def _flat(array: cnp.ndarray, shape: tuple[int, ...]) -> cnp.ndarray:
+    """Return one element or an element for each access, in memory that no access can change."""
+    if checks.size_of(array) != 1 and cast(object, array).shape != shape:
+        array = np.broadcast_to(array, shape)
+    array = cnp.PyArray_Ravel(array, cnp.NPY_CORDER)
+    offset: size_t = cast(size_t, cnp.PyArray_DATA(array)) - cast(size_t, job.segment.address)
+    if offset < cast(size_t, job.segment.size) or not cnp.PyArray_ISALIGNED(array):
+        return cnp.PyArray_NewCopy(array, cnp.NPY_CORDER)
+    return array

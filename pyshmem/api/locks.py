@@ -1,0 +1,64 @@
+"""Locks that are shared by all PEs."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pyshmem import errors
+from pyshmem.api import memory
+from pyshmem.api.tickets import WORDS, LockHandle, clear_lock, set_lock, test_lock
+from pyshmem.job import JOB
+
+__all__ = ["Lock", "LockHandle", "clear_lock", "del_lock", "new_lock", "set_lock", "test_lock"]
+
+
+def new_lock() -> LockHandle:
+    """Make a lock. This is collective."""
+    pes = JOB.team(None).size
+    words = memory.zeros(WORDS + pes, np.uint64)
+    # The locks of a job have their queues on different PEs.
+    return LockHandle(words, words.base.extent.slot % pes)  # type: ignore[union-attr]
+
+
+def del_lock(lock: LockHandle) -> None:
+    """Free a lock. This is collective."""
+    if not isinstance(lock, LockHandle):
+        raise errors.ArgumentTypeError(
+            f"lock must come from new_lock, not be a {type(lock).__name__}"
+        )
+    memory.free(lock.words)
+
+
+class Lock:
+    """A lock for ``with``. Making one is collective."""
+
+    def __init__(self) -> None:
+        self._handle = new_lock()
+        self._destroyed = False
+
+    def destroy(self) -> None:
+        """Free the lock. This is collective, and harmless the second time."""
+        if not self._destroyed:
+            del_lock(self._handle)
+            self._destroyed = True
+
+    def acquire(self, blocking: bool = True, *, timeout: float | None = None) -> bool:
+        """Take the lock, and tell whether that worked.
+
+        Without ``blocking`` this does not wait. With ``timeout`` it raises ``TimeoutError`` after
+        that many seconds.
+        """
+        if not blocking:
+            return not test_lock(self._handle)
+        set_lock(self._handle, timeout=timeout)
+        return True
+
+    def release(self) -> None:
+        """Complete this PE's puts and atomics, then release the lock."""
+        clear_lock(self._handle)
+
+    def __enter__(self) -> None:
+        set_lock(self._handle)
+
+    def __exit__(self, *exception: object) -> None:
+        clear_lock(self._handle)

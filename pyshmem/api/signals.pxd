@@ -1,0 +1,1 @@
+cdef char *signal_word(object signal) except NULL

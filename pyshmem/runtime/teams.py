@@ -1,0 +1,84 @@
+"""The job's live teams: making and ending them."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from pyshmem import kinds
+from pyshmem.job import TeamCore
+from scoll import Group
+from scoll.selection import Selector
+from scoll.world import World
+
+WORLD_KEY, SHARED_KEY, _SPLIT, _ACTIVE_SET, _FROM_COMM = range(1, 6)
+
+
+class Teams:
+    """A team's key is the same on its members and on no other team, without any message."""
+
+    def __init__(self, world: World, selector: Selector, debug: bool) -> None:
+        self.world = world
+        self._selector = selector
+        self._debug = debug
+        self._live: dict[int, TeamCore] = {}
+        self._made_from_comm: Counter[int] = Counter()
+
+    def add(self, group: Group, core: TeamCore | None = None) -> TeamCore:
+        """Make the team of a group."""
+        core = core or TeamCore()
+        core.attach(self._selector.route(group))
+        self._live[group.ledger.key] = core
+        if self._debug:
+            members = group.members.tolist()
+            self.world.log(f"team of PEs {members}: {core.router.components()}")
+        return core
+
+    def split(self, parent: TeamCore, ranks: Sequence[int], which: int) -> TeamCore:
+        """Make team number ``which`` of the parent's latest call."""
+        members = parent.members[ranks].tolist()
+        key = _key(_SPLIT, *divmod(parent.router.ledger.hash, 2**32), which)
+        return self.add(Group(self.world, members, key))
+
+    def active_set(self, members: Sequence[int]) -> TeamCore:
+        """Return the one active set with these members."""
+        key = _key(_ACTIVE_SET, *members)
+        if key not in self._live:
+            self.add(Group(self.world, members, key), TeamCore(permanent=True)).active_set = True
+        return self._live[key]
+
+    def from_members(self, members: Sequence[int]) -> TeamCore:
+        """Make a team that only its members know of."""
+        key = _key(_FROM_COMM, *members)
+        self._made_from_comm[key] += 1
+        core = self.add(
+            Group(self.world, members, _key(_FROM_COMM, self._made_from_comm[key], *members))
+        )
+        core.router.confirm(kinds.FROM_COMM)
+        return core
+
+    def destroy(self, core: TeamCore) -> None:
+        """End a team, once its members have checked that they made the same calls."""
+        core.router.confirm(kinds.DESTROY)
+        self._close(core)
+
+    def confirm_all(self) -> None:
+        """Check the calls of every team that has made any. The order of keys cannot deadlock."""
+        for _, core in sorted(self._live.items()):
+            if core.router.used():
+                core.router.confirm(kinds.FINALIZE)
+
+    def close_all(self) -> None:
+        """End every team."""
+        for _, core in sorted(self._live.items()):
+            self._close(core)
+
+    def _close(self, core: TeamCore) -> None:
+        del self._live[core.router.ledger.key]
+        if core.comm:  # the user may have freed it
+            core.comm.Free()
+        core.comm = None
+        core.router.close()
+        core.attach(None)
+
+
+def _key(*numbers: int) -> int:
+    return hash(numbers) % 2**64  # of integers, the same in every process

@@ -1,0 +1,28 @@
+from numpy cimport ndarray, npy_intp
+
+# The first `count` elements of an array in C order, or of its blocks of `block` every `stride`.
+cdef struct View:
+    char *data
+    Py_ssize_t itemsize
+    Py_ssize_t count
+    Py_ssize_t step
+    Py_ssize_t stride
+    Py_ssize_t block
+    int ndim
+    npy_intp *shape
+    npy_intp *strides
+
+# Elements that are `step` bytes apart.
+cdef struct Run:
+    Py_ssize_t offset
+    Py_ssize_t count
+    Py_ssize_t step
+
+cdef View view_of(ndarray array, Py_ssize_t count) noexcept
+cdef View packed(char *data, View *like) noexcept
+cdef void select(View *view, Py_ssize_t stride, Py_ssize_t block) noexcept
+cdef bint is_dense(View *view) noexcept
+cdef Run run_at(View *view, Py_ssize_t index) noexcept nogil
+cdef Run span(View *view) noexcept
+cdef void move(View *target, View *source) noexcept nogil
+cdef ndarray pack(View *view)

@@ -1,0 +1,22 @@
+cimport cython
+from libc.stdint cimport uint64_t
+
+from pyshmem.transport.local cimport Atomic, Transport
+from pyshmem.transport.view cimport View
+from scoll.libmpi cimport Handle
+
+@cython.final
+cdef class Window(Transport):
+    cdef readonly object window
+    cdef Handle win, comm
+    cdef Handle ops[9]
+    cdef Handle types[6]
+    cdef uint64_t[::1] issued, completed
+    cdef uint64_t all_issued, all_completed
+    cdef list kept
+    cdef bint threads, serving
+    cdef object thread
+
+    cdef int transfer(self, int pe, View *there, View *here, bint putting, object keep) except -1
+    cdef int finish(self, int pe, object keep, bint writing) except -1
+    cdef int flush(self, int pe, bint remotely) except -1
