@@ -27,8 +27,8 @@ def main() -> None:
     import pyshmem
     from benchmarks import job
 
-    job.main()
     pyshmem.finalize()
+    job.main()
 
 
 if __name__ == "__main__":
