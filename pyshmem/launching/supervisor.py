@@ -1,5 +1,6 @@
 """Running a launcher to its end, so that signals and failures have one meaning on every MPI."""
 
+import contextlib
 import ctypes
 import os
 import secrets
@@ -14,6 +15,7 @@ from pyshmem.launching.launchers import Job, Launcher
 
 _ENDING = {signal.SIGINT, signal.SIGTERM}
 _WATCHED = {*_ENDING, signal.SIGUSR1, signal.SIGUSR2, signal.SIGCHLD}
+_GRACE = 2.0  # seconds for a launcher to take its job down
 _PR_SET_PDEATHSIG = 1
 _SI_KERNEL = 0x80  # the origin of a key pressed at the terminal
 
@@ -45,8 +47,7 @@ class Supervisor:
                 self._forward(caught, mpiexec)
             self._check_messengers(mpiexec)
         for messenger in self._messengers:
-            messenger.terminate()
-            messenger.wait()
+            _stop(messenger)
         # Hydra exits with 0 when a second Ctrl-C aborts its job.
         status = -signal.SIGINT if self._interrupts > 1 else mpiexec.returncode
         if status:
@@ -70,7 +71,7 @@ class Supervisor:
             if caught.si_code != _SI_KERNEL:  # Ctrl-C has reached the launcher as well
                 mpiexec.send_signal(number)
         elif self._interrupts > 1:
-            mpiexec.terminate()
+            _stop(mpiexec)
         else:
             deadline = time.monotonic() + self._patience
             self._messengers[self._start_messenger(number)] = number, deadline
@@ -97,9 +98,18 @@ class Supervisor:
             if messenger.poll() is None and time.monotonic() < deadline:
                 continue
             del self._messengers[messenger]
-            messenger.terminate()
+            messenger.kill()
             if messenger.wait():  # a host is out of reach, or its PEs have not started
                 name = signal.Signals(number).name
                 print(f"pyshmem run: {name} did not reach every host's PEs", file=sys.stderr)
                 if number in _ENDING:
-                    mpiexec.terminate()
+                    _stop(mpiexec)
+
+
+def _stop(launcher: subprocess.Popen[bytes]) -> None:
+    """End a launcher. Open MPI's ignores TERM for as long as a host has not answered."""
+    launcher.terminate()
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        launcher.wait(_GRACE)
+    launcher.kill()
+    launcher.wait()
