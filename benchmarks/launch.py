@@ -7,6 +7,12 @@ from importlib.util import find_spec
 from benchmarks.catalog import SUITES
 from tests import hosts, launcher
 
+EVERY_JOB = {
+    "OMP_NUM_THREADS": "1",
+    # malloc keeps what it has, so no side pays page faults for buffers that it could have reused.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
+}
 ONE_HOST = {
     "I_MPI_FABRICS": "shm",  # the fastest setting of Intel MPI
     "OMPI_MCA_osc": "sm",  # and of Open MPI's windows
@@ -23,7 +29,7 @@ def main() -> None:
     suite, counts = SUITES[name], [int(count) for count in layout.split(",")]
     cores = map(str, sorted(os.sched_getaffinity(0)))
     program = [sys.executable, "-m", suite.program, name, "--cores", *cores, *options]
-    env = launcher.ALLOW_ROOT | {"OMP_NUM_THREADS": "1"}
+    env = launcher.ALLOW_ROOT | EVERY_JOB
     if len(counts) > 1:
         command = hosts.command(counts, program, report=os.devnull)
     else:

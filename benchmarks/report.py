@@ -11,7 +11,7 @@ WORST_CELLS = 15
 def _number(value: float | None) -> str:
     if value is None:
         return ""
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.{1 if abs(value) >= 10 else 2}f}"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:z.{1 if abs(value) >= 10 else 2}f}"
 
 
 def markdown(columns: dict[str, list[str]]) -> str:
@@ -29,7 +29,7 @@ def markdown(columns: dict[str, list[str]]) -> str:
 
 
 def table(rows: list[Row], differences: bool = False) -> str:
-    """Show every figure of the rows; with `differences`, also pyshmem's minus the best peer's."""
+    """Show every figure of the rows; with `differences`, what pyshmem adds instead of ratios."""
 
     def column(figure: Callable[[Row], float | None]) -> list[str]:
         return [_number(figure(row)) for row in rows]
@@ -42,12 +42,14 @@ def table(rows: list[Row], differences: bool = False) -> str:
     }
     for peer in peers(rows):
         columns[peer] = [_number(row.values.get(peer)) for row in rows]
-        columns[f"× {peer}"] = [_number(row.ratio(peer)) for row in rows]
+        if not differences:
+            columns[f"× {peer}"] = [_number(row.ratio(peer)) for row in rows]
     if differences:
         columns["extra"] = column(
             lambda r: r.values[OURS] - min(map(r.values.get, r.peers)) if r.peers else None
         )
-    columns["× with use"] = column(Row.ratio_with_use)
+    else:
+        columns["× with use"] = column(lambda row: row.used().ratio() if row.with_use else None)
     columns["trip"] = column(lambda row: row.trip)
     columns["copy"] = column(lambda row: row.copy)
     return markdown(columns)
@@ -77,6 +79,8 @@ def means(rows: list[Row]) -> str:
             worst = min(shared, key=lambda row: row.ratio(peer))
             record = {"suite": suite, "PEs": pes, "MPI": mpi, "peer": peer}
             record["mean ×"] = _number(mean_ratio(shared, peer))
+            used = [row.used() for row in shared] if any(row.with_use for row in shared) else []
+            record["with use"] = _number(mean_ratio(used, peer))
             for place in ("near", "far"):
                 there = [row for row in shared if row.place == place]
                 record[place] = (

@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from statistics import geometric_mean
 from typing import TypeVar
@@ -37,8 +37,9 @@ class Row:
         """How many times better pyshmem is than `peer`, or than the best of the peers."""
         return _ratio(self.values, [peer] if peer else self.peers)
 
-    def ratio_with_use(self) -> float | None:
-        return _ratio(self.with_use, self.peers)
+    def used(self) -> "Row":
+        """Give the same cell with the rewriting and reading on the clock, where it has any."""
+        return replace(self, values=self.with_use or self.values)
 
     @property
     def place(self) -> str:
