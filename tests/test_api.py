@@ -70,7 +70,7 @@ def test_a_star_import_brings_every_name():
 
 def test_everything_public_has_a_docstring_and_annotations():
     lacking = []
-    for name in {*pyshmem.__all__, *FUNCTIONS, *BEYOND}:
+    for name in {*dir(pyshmem), *FUNCTIONS, *BEYOND}:
         thing = find(name)
         if not callable(thing) or "__" in name:
             continue

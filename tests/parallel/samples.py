@@ -54,7 +54,7 @@ def values(dtype, count, key, op=None):
     """Return the elements that go with the integer ``key``: any bits, or operands of ``op``."""
     start = key * 2654435761 % _PERIOD
     period = _pool(dtype, op)[start : start + _PERIOD]
-    return period[:count] if count <= _PERIOD else np.resize(period, count)
+    return period[:count] if count <= _PERIOD else np.tile(period, count // _PERIOD + 1)[:count]
 
 
 def fold(op, operands):

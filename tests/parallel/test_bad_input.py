@@ -70,8 +70,9 @@ RMA = {
     "ArgumentTypeError": """
         put(a, None, PE); put([1], local, PE); get([0] * len(a), a, PE); put(a, local, 0.0)
         put(a, local, None); put(a, local, PE, 1.5); put(a, local, PE, ctx=TEAM_WORLD)
-        p(cell, None, PE); p(cell, 1.5, PE); quiet(0); fence(TEAM_WORLD)""",
-    "ValueRangeError": "p(cell, 1 << 63, PE); p(signal, -1, PE); p(a.view('i1')[:1], 128, PE)",
+        p(cell, None, PE); quiet(0); fence(TEAM_WORLD)""",
+    "ValueRangeError": """
+        p(cell, 1 << 63, PE); p(signal, -1, PE); p(a.view("i1")[:1], 128, PE); p(cell, 1.5, PE)""",
     "InvalidHandleError": "put(a, local, PE, ctx=CTX_INVALID); get(local, a, PE, ctx=Ctx())",
 }
 ATOMICS = {
@@ -90,10 +91,11 @@ ATOMICS = {
     "ValueRangeError": """
         atomic_set(cell, 1 << 63, PE); atomic_add(a.view("i4")[:1], 1 << 31, PE)
         atomic_swap(signal, -1, PE); atomic_compare_swap(cell, 1 << 64, 1, PE)
-        atomic_compare_swap(cell, int(cell[0]), 1 << 64, PE)""",
+        atomic_compare_swap(cell, int(cell[0]), 1 << 64, PE); atomic_add(cell, 1.5, PE)
+        atomic_add(real, 1j, PE)""",
     "ArgumentTypeError": """
-        atomic_add(cell, 1.5, PE); atomic_set(cell, "1", PE); atomic_add(cell, None, PE)
-        atomic_add(real, 1j, PE); atomic_inc(3, PE)""",
+        atomic_set(cell, "1", PE); atomic_add(cell, None, PE)
+        atomic_inc(3, PE)""",
     "ArgumentError": """
         atomic_op(cell, 1, "mul", PE); atomic_fetch_op(cell, 1, "", PE)
         atomic_fetch_inc_nbi(frozen[:1], cell, PE)""",
@@ -125,9 +127,10 @@ WAITS = {
     "DTypeError": "test(cell.view('c8'), 'eq', 0); test_some(a.view('>i8'), 'eq', 0)",
     "ValueRangeError": """
         test(cell, "eq", 1 << 63); test_all(a.view("u4"), "gt", -1)
-        test_all_vector(signal, "eq", [-1]); test_all_vector(signal, "eq", np.array([-1]))""",
+        test_all_vector(signal, "eq", [-1]); test_all_vector(signal, "eq", np.array([-1]))
+        test(cell, "eq", 1.5); test_any_vector(cell, "eq", [0.5])""",
     "ArgumentTypeError": """
-        test(cell, "eq", 1.5); test(cell, "eq", None); test_any_vector(cell, "eq", [0.5])
+        test(cell, "eq", None)
         wait_until(cell, "eq", 0, timeout="1"); set_lock(None)""",
     "ArgumentError": """
         test(cell, "about", 0); test(cell, 99, 0); wait_until(cell, "eq", 0, timeout=-1)
@@ -153,11 +156,11 @@ COLLECTIVES = {
         reduce(a, local, "mean"); allreduce(1, "mean"); sum_reduce(a, local, -1)
         sum_reduce(frozen, local); broadcast(frozen, local, 0); alltoalls(a, local, 0, 1, 1)
         alltoallv(local[:N], [1] * (N + 1)); alltoallv(local[:N], [2] * N)
+        alltoallv(local[:N], [1.5] * N)
         alltoallv(local[:0], [-1] + [0] * (N - 2) + [1] * (N > 1))""",
     "ArgumentTypeError": """
         sum_reduce([0], local[:1]); sum_reduce(a, None); broadcast(a, local, 0.0)
-        sum_reduce(a, local, team=WORLD); sum_reduce(a, local, 1.5); allreduce(1, team=0)
-        alltoallv(local[:N], [1.5] * N)""",
+        sum_reduce(a, local, team=WORLD); sum_reduce(a, local, 1.5); allreduce(1, team=0)""",
     "InvalidHandleError": """
         sum_reduce(a, local, team=destroyed); broadcast(a, local, 0, team=TEAM_INVALID)
         allreduce(1, team=destroyed); allgather(1, destroyed)""",
@@ -177,12 +180,13 @@ INDEXING = {
         put_at(a, np.array([0, 2**64 - 1], "u8"), 1, PE)""",
     "ArgumentError": "put_at(a, [0, 1], [1, 2, 3], PE); get_at(a, [0, 1], [0, 0, 0])",
     "ArgumentTypeError": """
-        put_at(a, [0.5], 1, PE); put_at(a, 0, 1, [0.0]); atomic_add_at(a, [0, 1], [1, 0.5], PE)
+        put_at(a, [0.5], 1, PE); put_at(a, 0, 1, [0.0])
         get_at(a, [True, False], PE); remote([1], PE)""",
     "DTypeError": "atomic_add_at(a.view('i2'), 0, 1, PE); atomic_min_at(a.view('c8'), 0, 1, PE)",
     "AlignmentError": "atomic_add_at(crooked, 0, 1, PE)",
     "ValueRangeError": """
-        atomic_add_at(a.view("i4"), [0, 1], [1, 1 << 31], PE); put_at(signal, 0, -1, PE)""",
+        atomic_add_at(a.view("i4"), [0, 1], [1, 1 << 31], PE); put_at(signal, 0, -1, PE)
+        atomic_add_at(a, [0, 1], [1, 0.5], PE)""",
     "InvalidHandleError": "put_at(a, 0, 1, 0, team=destroyed); remote(a, 0, CTX_INVALID)[0]",
 }
 CHAPTERS = {
@@ -233,7 +237,7 @@ def arrays():
 
 def wrong_outcomes(error, text, names):
     """Evaluate each case, and describe those that did not raise ``error`` with a message."""
-    names = {name: getattr(pyshmem, name) for name in pyshmem.__all__} | COMMON | names
+    names = vars(pyshmem) | COMMON | names
     for expression in map(str.strip, text.strip().replace("\n", ";").split(";")):
         try:
             eval(expression, names)
@@ -279,7 +283,7 @@ def test_messages_name_what_is_wrong():
         (lambda: pyshmem.get(a, np.zeros(3, "i4"), 0), ["source", "symmetric"]),
         (lambda: pyshmem.reduce(a, a, "mean"), ["mean", "sum"]),
         (lambda: pyshmem.get_at(a, [0, 41], 0), ["41"]),
-        (lambda: pyshmem.empty(1 << 50, "u1"), ["SHMEM_SYMMETRIC_SIZE"]),
+        (lambda: pyshmem.empty(1 << 50, "u1"), [f"{1 << 50:,} bytes"]),
     ]:
         with pytest.raises(errors.ShmemError) as caught:
             call()

@@ -1,8 +1,5 @@
 """Which of the built-in components serves, under each way of saying so."""
 
-import os
-from unittest import mock
-
 import pytest
 from harness import ME, NEIGHBOURS, NPES, ONE_NODE, initialized, needs_peer
 
@@ -43,7 +40,6 @@ def test_each_team_gets_its_own_choice():
         assert shared == {"sm" if len(NEIGHBOURS) > 1 else "self"}
 
 
-def test_a_choice_that_leaves_the_world_unserved_is_refused():
-    settings = mock.patch.dict(os.environ, SCOLL="self")
-    with settings, pytest.raises(errors.ConfigError, match="SCOLL"):
-        pyshmem.init()
+def test_a_choice_that_leaves_the_world_unserved_is_named():
+    with initialized(SCOLL="self"), pytest.raises(errors.ConfigError, match="SCOLL"):
+        pyshmem.allreduce(1)

@@ -1,0 +1,93 @@
+"""The framework, seen through components that a package registers by entry point."""
+
+import numpy as np
+import pytest
+from harness import ME, NPES, initialized, needs_peer
+from plugins import EVENTS
+
+import pyshmem
+from pyshmem import TEAM_WORLD, errors
+from scoll import selection
+
+
+@pytest.fixture
+def install(stopped, tmp_path, monkeypatch):
+    def register(*points):
+        folder = tmp_path / "plugins-1.0.dist-info"
+        folder.mkdir()
+        (folder / "METADATA").write_text("Name: plugins\nVersion: 1.0\n")
+        (folder / "entry_points.txt").write_text("\n".join(["[scoll.components]", *points]))
+        monkeypatch.syspath_prepend(tmp_path)
+        selection.components.cache_clear()
+
+    EVENTS.clear()
+    yield register
+    selection.components.cache_clear()
+
+
+@pytest.fixture
+def installed(install):
+    install("upper = plugins:Upper", "lower = plugins:Lower")
+
+
+def events():
+    taken, EVENTS[:] = EVENTS[:], []
+    return taken
+
+
+def test_each_slot_goes_to_the_highest_module_that_fills_it(installed):
+    with initialized(SCOLL="^upper,lower"):
+        built_in = TEAM_WORLD.components()
+    with initialized():
+        assert TEAM_WORLD.components() == built_in | {"reduce": "upper", "broadcast": "lower"}
+        target = np.full(NPES * NPES, -1)
+        pyshmem.collect(target, np.full(ME, ME))
+        assert target[target >= 0].tolist() == [pe for pe in range(NPES) for _ in range(pe)]
+    assert events() == []
+
+
+def test_modules_are_enabled_at_first_use_and_disabled_in_reverse(installed):
+    with initialized():
+        for order in (["upper", "lower"], ["lower", "upper"]):
+            with TEAM_WORLD.split_strided() as team:
+                assert events() == []
+                for name in order * 2:
+                    if name == "upper":
+                        assert pyshmem.allreduce(np.int32(ME), "max", team) == NPES - 1
+                    else:
+                        assert pyshmem.bcast(ME, NPES - 1, team) == NPES - 1
+                assert [e for e in events() if "able" in e] == [f"{n} enable" for n in order]
+            assert events() == [f"{name} disable" for name in reversed(order)]
+        pyshmem.bcast(1, 0)
+    assert events() == ["lower enable", "lower broadcast", "lower disable"]
+
+
+def test_a_call_is_passed_down_until_a_module_takes_it(installed):
+    with initialized():
+        for dtype, expected in [("f8", ["upper passes", "lower passes"]), ("i4", ["upper reduce"])]:
+            target = np.full(6, -1, dtype)
+            pyshmem.sum_reduce(target[::2], np.arange(3, dtype=dtype))
+            assert target.tolist() == [0, -1, NPES, -1, 2 * NPES, -1]
+            assert [event for event in events() if "enable" not in event] == expected
+
+
+@needs_peer
+def test_a_component_may_decline_a_group(installed):
+    with initialized(), TEAM_WORLD.split_strided(NPES - 1, -1) as backwards:
+        assert backwards.components()["reduce"] == "lower"
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"SCOLL_LOWER_PRIORITY": "121"}, {"SCOLL_UPPER_ENABLE": "0"}, {"SCOLL_UPPER_NP": "100"}],
+)
+def test_a_plug_in_has_the_usual_parameters(installed, settings):
+    with initialized(**settings):
+        assert TEAM_WORLD.components()["reduce"] == "lower"
+
+
+@pytest.mark.parametrize("target", ["plugins:Missing", "builtins:dict"])
+def test_a_plug_in_that_cannot_load_is_named(install, target):
+    install(f"broken = {target}")
+    with pytest.raises(errors.ConfigError, match=target):
+        pyshmem.init()
