@@ -197,6 +197,14 @@ def compare(op: str, size: int, sides: dict[str, Side], seconds: float) -> Row:
 Maker = Callable[[str, int, ExitStack], dict[str, Side]]
 
 
+@contextmanager
+def made(make: Maker, op: str, size: int) -> Iterator[dict[str, Side]]:
+    """Set up the sides of a cell, and afterwards free what `make` put on its stack."""
+    stack = ExitStack()
+    yield make(op, size, stack)
+    stack.close()  # which is collective, so after an error on one PE it would hang
+
+
 @dataclass
 class Run:
     """What the command line asked of a suite."""
@@ -216,10 +224,10 @@ class Run:
         return compare(op, size, sides, self.seconds)
 
     def timed(self, make: Maker, ops: Sequence[str], sizes: Sequence[int] = ()) -> Iterator[Row]:
-        """Time the wanted cells. `make` sets up the sides of one, until its stack closes."""
+        """Time the wanted cells."""
         for op, size in self.cells(ops, sizes):
-            with ExitStack() as stack:
-                row = self.compare(op, size, make(op, size, stack))
+            with made(make, op, size) as sides:
+                row = self.compare(op, size, sides)
             yield row
 
 

@@ -18,10 +18,11 @@ if os.environ.get("BENCHMARK_SHMEM4PY"):
     def _put_signal(target, source, pe, signal, value, sigop) -> None:
         shmem.put(target, source, pe)
         shmem.fence()
-        (shmem.atomic_add if sigop == shmem.SIGNAL_ADD else shmem.atomic_set)(signal, value, pe)
+        sigop(signal, value, pe)
 
     # Open MPI's OpenSHMEM has no signals, so there they are written as its users must.
     shmem.new_signal, shmem.del_signal = partial(shmem.zeros, 1, np.int64), shmem.free
+    shmem.SIGNAL_SET, shmem.SIGNAL_ADD = shmem.atomic_set, shmem.atomic_add
     shmem.put_signal, shmem.signal_wait_until = _put_signal, shmem.wait_until
     shmem.signal_fetch = partial(shmem.atomic_fetch, pe=shmem.my_pe())
     LIBRARIES["shmem4py"] = shmem

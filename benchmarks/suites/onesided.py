@@ -121,7 +121,8 @@ def _new_signal(lib: ModuleType, stack: ExitStack) -> object:
 
 def shmem_side(lib: ModuleType, op: str, size: int, stack: ExitStack) -> Side:
     near = np.zeros(max(1, size // 8), np.int64)
-    far = allocator(lib, stack)(near.size * (2 if op in STRIDED else 1), np.int64)
+    dtype = np.uint64 if op.endswith("or") else np.int64  # as shmem4py's bitwise atomics need
+    far = allocator(lib, stack)(near.size * (2 if op in STRIDED else 1), dtype)
     call = _shmem_call(lib, op, far, near, _new_signal(lib, stack))
     return _side(call, far, near, lib.barrier_all)
 
