@@ -1,12 +1,19 @@
 # cython: language_level=3
-"""Copying with either kind of store."""
+"""Copying with either kind of store.
+
+Streaming stores go past the caches. That spares taking each line away from a distant core that has
+it, but is slower than plain stores where the cores share a cache. The caller follows them with
+``stream_fence`` before it tells another core.
+"""
 
 from __future__ import annotations
 
 import cython
-from cython import Py_ssize_t, cast, p_char, size_t
+from cython import NULL, Py_ssize_t, cast, declare, p_char, size_t
 from cython.cimports.libc.string import memcpy
-from cython.cimports.scoll.cpu.intrinsics import stream16, stream_fence
+from cython.cimports.scoll.cpu.intrinsics import stream16
+
+_PIECE = declare(Py_ssize_t, 64 << 10)  # still in a near cache when it is read the second time
 
 
 def copy(target: p_char, source: p_char, nbytes: Py_ssize_t) -> cython.void:
@@ -15,17 +22,58 @@ def copy(target: p_char, source: p_char, nbytes: Py_ssize_t) -> cython.void:
         memcpy(target, source, nbytes)
 
 
-def stream(target: p_char, source: p_char, nbytes: Py_ssize_t) -> cython.void:
-    """Copy past the caches, which spares taking each line away from the core that has it."""
-    if target == source:
-        return
-    done: Py_ssize_t = min(nbytes, cast(Py_ssize_t, -cast(size_t, target) & 63))
-    memcpy(target, source, done)
-    while done + 64 <= nbytes:
-        stream16(target + done, source + done)
-        stream16(target + done + 16, source + done + 16)
-        stream16(target + done + 32, source + done + 32)
-        stream16(target + done + 48, source + done + 48)
-        done += 64
-    memcpy(target + done, source + done, nbytes - done)
-    stream_fence()
+def deliver(
+    target: p_char, source: p_char, nbytes: Py_ssize_t, streaming: cython.bint
+) -> cython.void:
+    """Do as ``copy``, for another core to read."""
+    if streaming and target != source:
+        _stream(target, source, NULL, NULL, nbytes)
+    else:
+        copy(target, source, nbytes)
+
+
+def deliver_and_copy(
+    far: p_char,
+    far_source: p_char,
+    own: p_char,
+    own_source: p_char,
+    nbytes: Py_ssize_t,
+    streaming: cython.bint,
+) -> cython.void:
+    """Do a ``deliver`` and a ``copy``. The copy hides in the time that streaming stores take."""
+    done: Py_ssize_t = 0
+    if own == own_source or far == far_source:
+        deliver(far, far_source, nbytes, streaming)
+        copy(own, own_source, nbytes)
+    elif streaming:
+        _stream(far, far_source, own, own_source, nbytes)
+    else:
+        while done < nbytes:
+            piece: Py_ssize_t = min(_PIECE, nbytes - done)
+            memcpy(far + done, far_source + done, piece)
+            memcpy(own + done, own_source + done, piece)
+            done += piece
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _stream(
+    far: p_char, far_source: p_char, own: p_char, own_source: p_char, nbytes: Py_ssize_t
+) -> cython.void:
+    head: Py_ssize_t = min(nbytes, cast(Py_ssize_t, -cast(size_t, far) & 63))
+    at: Py_ssize_t = head
+    while at + 64 <= nbytes:
+        stream16(far + at, far_source + at)
+        stream16(far + at + 16, far_source + at + 16)
+        stream16(far + at + 32, far_source + at + 32)
+        stream16(far + at + 48, far_source + at + 48)
+        if own:
+            memcpy(own + at, own_source + at, 64)
+        at += 64
+    memcpy(far, far_source, head)
+    memcpy(far + at, far_source + at, nbytes - at)
+    if own:
+        memcpy(own, own_source, head)
+        memcpy(own + at, own_source + at, nbytes - at)

@@ -20,12 +20,12 @@ DIRECT_SIZE = Param(
     "bytes in a block from which symmetric arrays are reached without staging",
 )
 STAGE_SIZE = Param(
-    "SCOLL_SM_STAGE_SIZE", bounded(size, 4096, SLOT_BYTES), 64 << 10, "bytes staged in one step"
+    "SCOLL_SM_STAGE_SIZE", bounded(size, 4096, SLOT_BYTES), SLOT_BYTES, "bytes staged in one step"
 )
 STREAM_SIZE = Param(
     "SCOLL_SM_STREAM_SIZE",
     size,
-    128 << 10,
+    16 << 10,
     "bytes in a block from which streaming stores are tried",
 )
 

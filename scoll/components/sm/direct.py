@@ -14,22 +14,23 @@ import numpy as np
 from cython import Py_ssize_t, cast, declare, p_char, pointer, size_t
 from cython.cimports.libc.string import memset
 from cython.cimports.scoll.algorithms.reducing import slice_of
-from cython.cimports.scoll.call import ALLTOALL, BROADCAST, REDUCE, SCAN, Block
-from cython.cimports.scoll.cpu.copy import copy, stream
+from cython.cimports.scoll.call import ALLTOALL, ALLTOALLV, BROADCAST, REDUCE, SCAN
+from cython.cimports.scoll.components.sm.staged import scatter
+from cython.cimports.scoll.cpu.copy import copy, deliver, deliver_and_copy
 
 if TYPE_CHECKING:
-    from cython.cimports.scoll.components.sm.direct import Call, Ring
+    from cython.cimports.scoll.components.sm.direct import Block, Call, Notice, Ring
 
 _PIECE = declare(Py_ssize_t, 16 << 10)  # stays in the first cache while it goes to each member
+_SIP = declare(Py_ssize_t, 2 << 10)  # so short that loads go on while its streaming stores drain
 
 
 class Direct:
     """``shared`` is the segment that holds the heaps of the node."""
 
-    def __init__(self, ring: Ring, shared: Any, stream_size: int) -> None:
+    def __init__(self, ring: Ring, shared: Any) -> None:
         self.ring = ring
         self.base, self.limit = cast(p_char, cast(size_t, shared.address)), shared.size
-        self.stream_size = stream_size
         self.targets, self.sources = np.zeros((2, ring.size), np.intp)
         self.memory = np.empty(2 * _PIECE + 64, np.uint8)
         self.scratch = cast(p_char, cast(size_t, self.memory.ctypes.data + 63 & -64))
@@ -38,23 +39,29 @@ class Direct:
         """Return where every member finds ``data``, or -1 if only this one can."""
         return data - self.base if self.base <= data < self.base + self.limit else -1
 
-    def run(self, call: Call) -> cython.int:
-        """Make the call and return 1, or return 0 on all members if an array is out of reach."""
+    def survey(self, call: Call, if_staged: cython.bint, if_direct: cython.bint) -> cython.int:
+        """Meet, and tell whether all arrays are within reach. This also settles the kind of store."""
         ring: Ring = self.ring
-        offsets: pointer[Py_ssize_t] = cast(pointer[Py_ssize_t], ring.advance(16))
-        offsets[0], offsets[1] = self.offset(call.target), self.offset(call.source)
+        notice: pointer[Notice] = cast(pointer[Notice], ring.advance(cython.sizeof(Notice)))
+        notice.target, notice.source = self.offset(call.target), self.offset(call.source)
+        notice.streaming[0], notice.streaming[1] = if_staged, if_direct
         ring.post(0)
         ring.meet()
+        reachable: cython.bint = call.slot != ALLTOALLV  # whose places only its receivers know
         member: cython.int
         for member in range(ring.size):
-            offsets = cast(pointer[Py_ssize_t], ring.data(member, 16))
-            self.targets[member], self.sources[member] = offsets[0], offsets[1]
+            notice = cast(pointer[Notice], ring.data(member))
+            self.targets[member], self.sources[member] = notice.target, notice.source
             read: cython.bint = call.slot in (REDUCE, SCAN) or (
                 call.slot == BROADCAST and member == call.root
             )
-            if offsets[0] < 0 or (read and offsets[1] < 0):
-                return 0
-        self.streaming = call.nbytes >= self.stream_size
+            if notice.target < 0 or (read and notice.source < 0):
+                reachable = False
+        ring.streaming = cast(pointer[Notice], ring.data(0)).streaming[reachable]
+        return reachable
+
+    def run(self, call: Call) -> cython.int:
+        """Make a call whose survey found all within reach."""
         if call.slot == BROADCAST:
             self.broadcast(call)
         elif call.slot == REDUCE:
@@ -62,54 +69,84 @@ class Direct:
         elif call.slot == SCAN:
             self.scan(call)
         elif call.slot < ALLTOALL:
-            own: Block = call.arriving(ring.rank)
+            own: Block = call.arriving(self.ring.rank)
             self.fan_out(own.start, call.source, own.nbytes)
         else:
             self.alltoall(call)
-        ring.sync()
-        return 1
+        return self.ring.sync()
 
-    def push(
-        self, member: cython.int, start: Py_ssize_t, data: p_char, nbytes: Py_ssize_t
-    ) -> cython.void:
-        """Write at ``start`` of a member's target."""
-        target: p_char = self.base + self.targets[member] + start
-        if self.streaming:
-            stream(target, data, nbytes)
-        else:
-            copy(target, data, nbytes)
+    def target(self, step: cython.int) -> p_char:
+        """Return the target of the member ``step`` places on."""
+        member: cython.int = self.ring.rank + step
+        return (
+            self.base
+            + self.targets[member - self.ring.size if member >= self.ring.size else member]
+        )
 
     def fan_out(self, start: Py_ssize_t, data: p_char, nbytes: Py_ssize_t) -> cython.void:
         """Write at ``start`` of every target."""
-        n: cython.int = self.ring.size
-        member: cython.int
-        done: Py_ssize_t = 0
-        while done < nbytes:
-            piece: Py_ssize_t = min(_PIECE, nbytes - done)
-            for member in range(self.ring.rank + 1, self.ring.rank + 1 + n):
-                self.push(member - n if member >= n else member, start + done, data + done, piece)
-            done += piece
+        streaming: cython.bint = self.ring.streaming
+        most: Py_ssize_t = nbytes if self.ring.size == 2 else 4 * _PIECE
+        end: Py_ssize_t = start + nbytes
+        step: cython.int
+        while start < end:
+            piece: Py_ssize_t = min(most, end - start)
+            deliver_and_copy(
+                self.target(1) + start, data, self.target(0) + start, data, piece, streaming
+            )
+            for step in range(2, self.ring.size):
+                deliver(self.target(step) + start, data, piece, streaming)
+            start, data = start + piece, data + piece
 
     def broadcast(self, call: Call) -> cython.void:
-        """Each member passes on one slice of the root's source."""
+        """Each member passes on one slice of the root's source.
+
+        Between two distant cores the root writes it all, since loads from there are slow.
+        """
         mine: Block = slice_of(call.nbytes, self.ring.rank, self.ring.size)
+        if self.ring.streaming and self.ring.size == 2:
+            mine = Block(start=0, nbytes=call.nbytes if self.ring.rank == call.root else 0)
         self.fan_out(mine.start, self.base + self.sources[call.root] + mine.start, mine.nbytes)
 
-    def reduce(self, call: Call) -> cython.void:
-        """Each member reduces one slice of all sources, and writes it to all targets."""
-        mine: Block = slice_of(call.nbytes, self.ring.rank, self.ring.size)
+    def reduce(self, call: Call) -> cython.int:
+        """Each member reduces one slice of all sources, and writes it to all targets.
+
+        Between distant cores the sources go through the slots: to read them where they are would
+        also slow down their owners' next writes.
+        """
+        ring: Ring = self.ring
+        stage: Py_ssize_t = 0
+        while stage < call.nbytes:
+            nbytes: Py_ssize_t = min(ring.stage_bytes, call.nbytes - stage)
+            if ring.streaming:
+                self.reduce_slice(call, stage, scatter(ring, call.source + stage, nbytes))
+            else:
+                self.reduce_slice(call, stage, slice_of(nbytes, ring.rank, ring.size))
+            stage += nbytes
+        return 0
+
+    def reduce_slice(self, call: Call, stage: Py_ssize_t, mine: Block) -> cython.void:
+        ring: Ring = self.ring
         member: cython.int
-        start: Py_ssize_t = mine.start
-        while start < mine.start + mine.nbytes:
-            piece: Py_ssize_t = min(_PIECE, mine.start + mine.nbytes - start)
-            total: p_char = call.source + start
-            out: p_char = self.scratch if self.streaming else call.target + start
-            for member in range(self.ring.size):
-                if member != self.ring.rank:
-                    call.reducer.apply(out, total, self.base + self.sources[member] + start, piece)
+        at: Py_ssize_t = mine.start
+        while at < mine.start + mine.nbytes:
+            piece: Py_ssize_t = min(
+                _SIP if ring.streaming else _PIECE, mine.start + mine.nbytes - at
+            )
+            total: p_char = call.source + stage + at
+            out: p_char = call.target + stage + at
+            for member in range(ring.size):
+                if member != ring.rank:
+                    part: p_char = (
+                        ring.data(member)
+                        if ring.streaming
+                        else self.base + self.sources[member] + stage
+                    )
+                    call.reducer.apply(out, total, part + at, piece)
                     total = out
-            self.fan_out(start, out, piece)
-            start += piece
+            for member in range(1, ring.size):
+                deliver(self.target(member) + stage + at, out, piece, ring.streaming)
+            at += piece
 
     def scan(self, call: Call) -> cython.void:
         """Each member takes one slice through all sources in turn."""
@@ -128,15 +165,23 @@ class Direct:
                     copy(through, part, piece)
                 elif not call.exclusive or member < self.ring.size - 1:
                     call.reducer.apply(through, before, part, piece)
-                self.push(member, start, before if call.exclusive else through, piece)
+                target: p_char = self.base + self.targets[member] + start
+                streaming: cython.bint = self.ring.streaming and member != self.ring.rank
+                deliver(target, before if call.exclusive else through, piece, streaming)
                 before, through = through, before
             start += piece
 
     def alltoall(self, call: Call) -> cython.void:
         """Each member writes its blocks, starting with the next member's."""
-        n: cython.int = self.ring.size
+        ring: Ring = self.ring
+        nbytes: Py_ssize_t = call.nbytes
+        start: Py_ssize_t = ring.rank * nbytes
         step: cython.int
-        for step in range(1, n + 1):
-            member: cython.int = (self.ring.rank + step) % n
-            source: p_char = call.source + member * call.nbytes
-            self.push(member, self.ring.rank * call.nbytes, source, call.nbytes)
+        for step in range(1, ring.size):
+            target: p_char = self.target(step) + start
+            data: p_char = call.source + (ring.rank + step) % ring.size * nbytes
+            if step == 1:
+                own: p_char = call.target + start
+                deliver_and_copy(target, data, own, call.source + start, nbytes, ring.streaming)
+            else:
+                deliver(target, data, nbytes, ring.streaming)

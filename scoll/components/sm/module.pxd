@@ -1,13 +1,19 @@
 cimport cython
 
 from scoll.call cimport Call
+from scoll.components.sm.chooser cimport Chooser
 from scoll.components.sm.direct cimport Direct
 from scoll.components.sm.ring cimport Ring
 from scoll.module cimport Module
 
 @cython.final
 cdef class SmModule(Module):
-    cdef object group, radix, stage_size, stream_size
-    cdef Py_ssize_t direct_size
+    cdef object group, radix, stage_size
+    cdef Py_ssize_t direct_size, stream_size
+    cdef Chooser *choosers
+    cdef bytearray memory
     cdef Ring ring
     cdef Direct direct
+
+    cdef int run_large(self, Call call) except -1
+    cdef int stage(self, Call call) except -1

@@ -6,13 +6,24 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import cython
-from cython.cimports.scoll.call import ALLTOALL, ALLTOALLV, BROADCAST, REDUCE, SCAN, SYNC
+from cython import NULL, cast, p_char, pointer
+from cython.cimports.scoll.call import ALLTOALL, BROADCAST, REDUCE, SCAN, SLOT_COUNT, SYNC
 from cython.cimports.scoll.components.sm import staged
+from cython.cimports.scoll.components.sm.chooser import choice, favour_streaming, learn
+from cython.cimports.scoll.cpu.intrinsics import leading_zeros
+from cython.cimports.scoll.cpu.spin import now
 
 from scoll.call import SLOTS
 
 if TYPE_CHECKING:
-    from cython.cimports.scoll.components.sm.module import Call, Direct, Module, Ring
+    from cython.cimports.scoll.components.sm.module import Call, Chooser, Direct, Module, Ring
+
+# Reading another member's source has a cost that the call's time leaves out: its owner's next
+# write has to take the lines back.
+_PULL_COST = cython.declare(cython.double, 1.6)
+_UNCACHED = cython.declare(
+    cython.Py_ssize_t, 8 << 20
+)  # such calls are few, so they start out streaming
 
 
 class SmModule(Module):
@@ -30,26 +41,52 @@ class SmModule(Module):
 
     def enable(self) -> None:
         self.ring = Ring(self.group, self.radix, self.stage_size)
-        self.direct = Direct(self.ring, self.group.world.shared, self.stream_size)
+        self.direct = Direct(self.ring, self.group.world.shared)
 
     def disable(self) -> None:
         self.ring = self.direct = None
 
     def run(self, call: Call) -> cython.int:
-        ring: Ring = self.ring
-        large: cython.bint = call.nbytes >= self.direct_size
         if call.slot == SYNC:
-            ring.sync()
-        elif large and call.slot != ALLTOALLV and self.direct.run(call):
-            pass
-        elif call.slot == BROADCAST:
-            staged.broadcast(ring, call)
-        elif call.slot == REDUCE and large and ring.size > 2:
-            staged.reduce_by_slices(ring, call)
-        elif call.slot in (REDUCE, SCAN):
-            staged.fold(ring, call)
-        elif call.slot < ALLTOALL:
-            staged.collect(ring, call)
+            self.ring.sync()
+        elif call.nbytes < self.direct_size:
+            self.stage(call)
         else:
-            staged.alltoall(ring, call)
+            self.run_large(call)
         return 1
+
+    def run_large(self, call: Call) -> cython.int:
+        # The first member keeps a chooser for each slot, power of two and way: staged, or direct.
+        pair: pointer[Chooser] = NULL
+        if self.ring.rank == 0 and call.nbytes >= self.stream_size:
+            if self.memory is None:
+                self.memory = bytearray(SLOT_COUNT * 64 * 2 * cython.sizeof(Chooser))
+                self.choosers = cast(pointer[Chooser], cast(p_char, self.memory))
+            pair = self.choosers + 2 * (64 * call.slot + leading_zeros(call.nbytes))
+            if call.nbytes >= _UNCACHED:
+                favour_streaming(pair + 1)
+        direct: cython.bint = self.direct.survey(
+            call, pair != NULL and choice(pair), pair != NULL and choice(pair + 1)
+        )
+        began: cython.double = now() if pair else 0
+        if direct:
+            self.direct.run(call)
+        elif call.slot == REDUCE and self.ring.size > 2:
+            staged.reduce_by_slices(self.ring, call)
+        else:
+            self.stage(call)
+        self.ring.streaming = False
+        if pair:
+            cost: cython.double = (now() - began) / call.nbytes
+            pulled: cython.bint = direct and call.slot <= REDUCE and not choice(pair + direct)
+            learn(pair + direct, cost * _PULL_COST if pulled else cost)
+        return 0
+
+    def stage(self, call: Call) -> cython.int:
+        if call.slot == BROADCAST:
+            return staged.broadcast(self.ring, call)
+        if call.slot in (REDUCE, SCAN):
+            return staged.fold(self.ring, call)
+        if call.slot < ALLTOALL:
+            return staged.collect(self.ring, call)
+        return staged.alltoall(self.ring, call)

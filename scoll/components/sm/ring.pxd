@@ -19,14 +19,16 @@ cdef class Ring:
     cdef int[::1] partners, bounds
     cdef char *heads
     cdef char *bodies
-    cdef Py_ssize_t head_bytes, inline_bytes, stage_bytes
+    cdef char *row
+    cdef Py_ssize_t spacing, carried, stage_bytes
+    cdef bint streaming
     cdef uint64_t step, met
     cdef Ledger ledger
     cdef object segment
 
     cdef Head *head(self, int member) noexcept
     cdef char *advance(self, Py_ssize_t nbytes) noexcept
-    cdef char *data(self, int member, Py_ssize_t nbytes) noexcept
+    cdef char *data(self, int member) noexcept
     cdef void post(self, int level) noexcept
     cdef int hear(self, int member, int level) except -1
     cdef int meet(self) except -1

@@ -20,10 +20,12 @@ import numpy as np
 from cython import Py_ssize_t, address, cast, p_char, pointer, size_t
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.scoll.cpu import spin
-from cython.cimports.scoll.cpu.intrinsics import ACQUIRE, RELEASE, load, store
+from cython.cimports.scoll.cpu.intrinsics import ACQUIRE, RELEASE, load, store, stream_fence
 
 if TYPE_CHECKING:
     from cython.cimports.scoll.components.sm.ring import SLOT_BYTES, SLOTS, Head
+
+_HEAD = cython.declare(Py_ssize_t, 128)  # two cache lines, which processors fetch together
 
 
 def butterfly(rank: int, size: int, radix: int) -> list[list[int]]:
@@ -51,10 +53,7 @@ class Ring:
         self.partners = np.array([member for level in levels for member in level], np.intc)
         self.bounds = np.cumsum([0] + [len(level) for level in levels], dtype=np.intc)
         self.stage_bytes = max(stage_bytes // 64, self.size) * 64
-        # A pair shares one cache line, which then carries both flags in one trip.
-        self.head_bytes = 32 if self.size == 2 else 128
-        self.inline_bytes = self.head_bytes - cython.sizeof(Head)
-        heads: Py_ssize_t = SLOTS * 128 * self.size
+        heads: Py_ssize_t = SLOTS * _HEAD * (self.size + 1)
         self.segment = group.share_memory(heads + self.size * SLOTS * SLOT_BYTES)
         self.segment.seal()
         self.heads = cast(p_char, cast(size_t, self.segment.address))
@@ -62,17 +61,20 @@ class Ring:
         self.step = self.met = 0
 
     def head(self, member: cython.int) -> pointer[Head]:
-        row: p_char = self.heads + self.step % SLOTS * 128 * self.size
-        return cast(pointer[Head], row + member * self.head_bytes)
+        return cast(pointer[Head], self.row + member * self.spacing)
 
     def advance(self, nbytes: Py_ssize_t) -> p_char:
-        """Begin a step that carries ``nbytes``, and return where this member's go."""
+        """Begin a step in which members post up to ``nbytes``, and return where this one's go."""
         self.step += 1
-        return self.data(self.rank, nbytes)
+        self.carried, self.spacing = nbytes, _HEAD
+        self.row = self.heads + self.step % SLOTS * _HEAD * (self.size + 1)
+        if self.size == 2 and nbytes <= 16:  # one cache line then takes both ways in one trip
+            self.row, self.spacing = self.row + 2 * _HEAD, 32
+        return self.data(self.rank)
 
-    def data(self, member: cython.int, nbytes: Py_ssize_t) -> p_char:
-        """Return where a member's data is in this step, which carries ``nbytes``."""
-        if nbytes <= self.inline_bytes:
+    def data(self, member: cython.int) -> p_char:
+        """Return where a member's data is in this step: beside its stamp, if it is short."""
+        if self.carried <= _HEAD - cast(Py_ssize_t, cython.sizeof(Head)):
             return cast(p_char, self.head(member) + 1)
         return self.bodies + (member * SLOTS + self.step % SLOTS) * SLOT_BYTES
 
@@ -81,6 +83,8 @@ class Ring:
         head: pointer[Head] = self.head(self.rank)
         if level == 0:
             head.hash = self.ledger.hash
+        if self.streaming:
+            stream_fence()
         store(address(head.stamp), self.step << 4 | level, RELEASE)
 
     def hear(self, member: cython.int, level: cython.int) -> cython.int:
@@ -118,6 +122,6 @@ class Ring:
 
     def sync(self) -> cython.int:
         """Take a whole step without data."""
-        self.step += 1
+        self.advance(0)
         self.post(0)
         return self.meet()

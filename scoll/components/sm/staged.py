@@ -9,11 +9,27 @@ import cython
 from cython import NULL, Py_ssize_t, p_char
 from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.scoll.algorithms.reducing import slice_of
-from cython.cimports.scoll.call import SCAN, Block
-from cython.cimports.scoll.cpu.copy import copy
+from cython.cimports.scoll.call import SCAN
+from cython.cimports.scoll.cpu.copy import copy, deliver, deliver_and_copy
 
 if TYPE_CHECKING:
-    from cython.cimports.scoll.components.sm.staged import Call, Ring
+    from cython.cimports.scoll.components.sm.staged import Block, Call, Ring
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _post(
+    ring: Ring, slot: p_char, data: p_char, own: p_char, own_data: p_char, nbytes: Py_ssize_t
+) -> cython.void:
+    """Post ``data``, and make this member's own copy of as many bytes where that costs least."""
+    if ring.streaming:
+        deliver_and_copy(slot, data, own, own_data, nbytes, True)
+        ring.post(0)
+    else:
+        memcpy(slot, data, nbytes)
+        ring.post(0)
+        copy(own, own_data, nbytes)
 
 
 def broadcast(ring: Ring, call: Call) -> cython.int:
@@ -23,13 +39,11 @@ def broadcast(ring: Ring, call: Call) -> cython.int:
         nbytes: Py_ssize_t = min(ring.stage_bytes, call.nbytes - done)
         own: p_char = ring.advance(nbytes)
         if ring.rank == call.root:
-            memcpy(own, call.source + done, nbytes)
-            ring.post(0)
-            copy(call.target + done, call.source + done, nbytes)
+            _post(ring, own, call.source + done, call.target + done, call.source + done, nbytes)
             ring.follow(call.root)
         else:
             ring.follow(call.root)
-            memcpy(call.target + done, ring.data(call.root, nbytes), nbytes)
+            memcpy(call.target + done, ring.data(call.root), nbytes)
         done += nbytes
         if done == call.nbytes:
             return 0
@@ -55,10 +69,10 @@ def fold(ring: Ring, call: Call) -> cython.int:
 def _fold_stage(
     ring: Ring, call: Call, target: p_char, source: p_char, nbytes: Py_ssize_t
 ) -> cython.int:
-    carried: Py_ssize_t = ring.levels * nbytes
-    own: p_char = ring.advance(carried)
+    own: p_char = ring.advance(ring.levels * nbytes)
     scanning: cython.bint = call.slot == SCAN
-    memcpy(own, source, nbytes)
+    if not (scanning and ring.levels == 1 and ring.rank == ring.size - 1 and source != target):
+        deliver(own, source, nbytes, ring.streaming)  # unless nobody would read it
     prefix: p_char = NULL if call.exclusive and scanning else source  # a scan's result so far
     level: cython.int
     index: cython.int
@@ -69,7 +83,7 @@ def _fold_stage(
         total: p_char = NULL
         for index in range(ring.bounds[level], ring.bounds[level + 1]):
             member: cython.int = ring.partners[index]
-            part: p_char = ring.data(member, carried) + level * nbytes
+            part: p_char = ring.data(member) + level * nbytes
             if member != ring.rank:
                 ring.hear(member, level)
             elif level == 0 and source != target:
@@ -100,6 +114,18 @@ def _combine(call: Call, out: p_char, left: p_char, right: p_char, nbytes: Py_ss
     return out
 
 
+def scatter(ring: Ring, source: p_char, nbytes: Py_ssize_t) -> Block:
+    """Take a step that posts the others' slices of a stage. Return this member's slice."""
+    mine: Block = slice_of(nbytes, ring.rank, ring.size)
+    end: Py_ssize_t = mine.start + mine.nbytes
+    own: p_char = ring.advance(nbytes)
+    deliver(own, source, mine.start, ring.streaming)
+    deliver(own + end, source + end, nbytes - end, ring.streaming)
+    ring.post(0)
+    ring.meet()
+    return mine
+
+
 def reduce_by_slices(ring: Ring, call: Call) -> cython.int:
     """Each member reduces one slice of a stage, then gathers the others: 2m bytes for any n."""
     member: cython.int
@@ -108,25 +134,19 @@ def reduce_by_slices(ring: Ring, call: Call) -> cython.int:
         nbytes: Py_ssize_t = min(ring.stage_bytes, call.nbytes - done)
         target: p_char = call.target + done
         source: p_char = call.source + done
-        mine: Block = slice_of(nbytes, ring.rank, ring.size)
-        end: Py_ssize_t = mine.start + mine.nbytes
-        own: p_char = ring.advance(nbytes)
-        memcpy(own, source, mine.start)
-        memcpy(own + end, source + end, nbytes - end)
-        ring.post(0)
-        ring.meet()
+        mine: Block = scatter(ring, source, nbytes)
         total: p_char = source + mine.start
         for member in range(ring.size):
             if member != ring.rank:
-                part: p_char = ring.data(member, nbytes) + mine.start
+                part: p_char = ring.data(member) + mine.start
                 total = _combine(call, target + mine.start, total, part, mine.nbytes)
-        memcpy(ring.advance(nbytes) + mine.start, total, mine.nbytes)
+        deliver(ring.advance(nbytes) + mine.start, total, mine.nbytes, ring.streaming)
         ring.post(0)
         ring.meet()
         for member in range(ring.size):
             theirs: Block = slice_of(nbytes, member, ring.size)
             if member != ring.rank:
-                part = ring.data(member, nbytes) + theirs.start
+                part = ring.data(member) + theirs.start
                 memcpy(target + theirs.start, part, theirs.nbytes)
         done += nbytes
     return 0
@@ -146,14 +166,13 @@ def collect(ring: Ring, call: Call) -> cython.int:
     while True:
         nbytes: Py_ssize_t = min(ring.stage_bytes, call.nbytes - done)
         piece: Block = _piece(call.arriving(ring.rank), done, nbytes)
-        memcpy(ring.advance(nbytes), call.source + done, piece.nbytes)
-        ring.post(0)
-        copy(call.target + piece.start, call.source + done, piece.nbytes)
+        data: p_char = call.source + done
+        _post(ring, ring.advance(nbytes), data, call.target + piece.start, data, piece.nbytes)
         ring.meet()
         for member in range(ring.size):
             if member != ring.rank:
                 piece = _piece(call.arriving(member), done, nbytes)
-                memcpy(call.target + piece.start, ring.data(member, nbytes), piece.nbytes)
+                memcpy(call.target + piece.start, ring.data(member), piece.nbytes)
         done += nbytes
         if done == call.nbytes:
             return 0
@@ -170,20 +189,27 @@ def alltoall(ring: Ring, call: Call) -> cython.int:
     while True:
         cell: Py_ssize_t = min(most, call.nbytes - done)
         own: p_char = ring.advance(cell * others)
+        kept: Block = _piece(call.leaving(ring.rank), done, cell)
+        target: p_char = call.target + call.arriving(ring.rank).start + done
+        both: Py_ssize_t = 0  # bytes of the own copy that went along with a delivery
         for member in range(ring.size):
-            if member != ring.rank:
-                piece: Block = _piece(call.leaving(member), done, cell)
-                memcpy(own, call.source + piece.start, piece.nbytes)
-                own += cell
+            if member == ring.rank:
+                continue
+            piece: Block = _piece(call.leaving(member), done, cell)
+            data: p_char = call.source + piece.start
+            if ring.streaming and both == 0 and piece.nbytes <= kept.nbytes:
+                both = piece.nbytes
+                deliver_and_copy(own, data, target, call.source + kept.start, both, True)
+            else:
+                deliver(own, data, piece.nbytes, ring.streaming)
+            own += cell
         ring.post(0)
-        piece = _piece(call.leaving(ring.rank), done, cell)
-        start: Py_ssize_t = call.arriving(ring.rank).start + done
-        memcpy(call.target + start, call.source + piece.start, piece.nbytes)
+        memcpy(target + both, call.source + kept.start + both, kept.nbytes - both)
         ring.meet()
         for member in range(ring.size):
             if member != ring.rank:
                 piece = _piece(call.arriving(member), done, cell)
-                theirs: p_char = ring.data(member, cell * others)
+                theirs: p_char = ring.data(member)
                 theirs += cell * (ring.rank - (ring.rank > member))
                 memcpy(call.target + piece.start, theirs, piece.nbytes)
         done += cell
