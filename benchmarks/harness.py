@@ -197,12 +197,11 @@ def compare(op: str, size: int, sides: dict[str, Side], seconds: float) -> Row:
 Maker = Callable[[str, int, ExitStack], dict[str, Side]]
 
 
-@contextmanager
-def made(make: Maker, op: str, size: int) -> Iterator[dict[str, Side]]:
-    """Set up the sides of a cell, and afterwards free what `make` put on its stack."""
-    stack = ExitStack()
-    yield make(op, size, stack)
-    stack.close()  # which is collective, so after an error on one PE it would hang
+class Cleanup(ExitStack):
+    """Frees what a cell set up. That is collective, so after an error on one PE it would hang."""
+
+    def __exit__(self, kind: type | None, *details: object) -> bool:
+        return kind is None and super().__exit__(kind, *details)
 
 
 @dataclass
@@ -224,10 +223,10 @@ class Run:
         return compare(op, size, sides, self.seconds)
 
     def timed(self, make: Maker, ops: Sequence[str], sizes: Sequence[int] = ()) -> Iterator[Row]:
-        """Time the wanted cells."""
+        """Time the wanted cells. `make` sets up the sides of one, until its stack closes."""
         for op, size in self.cells(ops, sizes):
-            with made(make, op, size) as sides:
-                row = self.compare(op, size, sides)
+            with Cleanup() as stack:
+                row = self.compare(op, size, make(op, size, stack))
             yield row
 
 

@@ -12,7 +12,7 @@ from mpi4py import MPI
 
 import pyshmem
 from benchmarks.coldstart import STAGES, megabytes
-from benchmarks.harness import ME, WORLD, Run, Side, made, settings, slowest
+from benchmarks.harness import ME, WORLD, Cleanup, Run, Side, settings, slowest
 from benchmarks.peers import LIBRARIES, Allocator
 from benchmarks.results import OURS, Row
 from benchmarks.suites import batched, collectives, onesided
@@ -76,7 +76,8 @@ def memory(run: Run) -> Iterator[Row]:
         (batched.sides, batched.OPS, [8_000, 160_000_000]),
     ):
         for op, size in run.cells(ops, sizes):
-            with made(make, op, size) as sides:
+            with Cleanup() as stack:
+                sides = make(op, size, stack)
                 extra = {name: _extra_megabytes(sides[name]) for name in (OURS, "mpi4py")}
             yield Row(op, size, extra, "MB")
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import pyshmem
-from benchmarks.harness import HOSTS, ME, PES, Run, Side, made, settings
+from benchmarks.harness import HOSTS, ME, PES, Cleanup, Run, Side, settings
 from benchmarks.results import OURS, Row
 from benchmarks.suites import collectives, onesided
 from benchmarks.suites.collectives import FEW_SIZES, MAIN
@@ -38,7 +38,8 @@ def _link_bytes(side: Side, calls: int) -> int:
 def _measure(run: Run, ours: str, peers: list[str]) -> Iterator[Row]:
     """Yield the time and the bytes of each cell, with pyshmem's under the name `ours`."""
     for op, size in [*run.cells(["barrier"]), *run.cells(MAIN, [24, 1_100_000])]:
-        with made(collectives.sides, op, size) as found:
+        with Cleanup() as stack:
+            found = collectives.sides(op, size, stack)
             sides = {name: found[name] for name in [OURS, *peers]}
             times = run.compare(op, size, sides).values
             idle = _link_bytes(sides[OURS], 0)

@@ -22,12 +22,12 @@ STRIDED = ["iput", "iget"]
 ATOMICS = [f"atomic_{name}" for name in ("set", "add", "fetch", "fetch_add", "compare_swap")]
 MORE = [
     *("put_nbi", "get_nbi", "put_signal"),
-    *(f"atomic_{name}" for name in ("inc", "xor", "swap", "fetch_inc", "fetch_or")),
+    *(f"atomic_{name}" for name in ("inc", "xor", "swap", "fetch_inc", "fetch_xor")),
 ]
 LOCAL = ["signal_fetch", "signal_wait_until", "test", "test_any", "wait_until"]
 OURS_ONLY = ["p", "g", "signal_add", "remote_set", "remote_get"]
 START, VALUE = 5, 3  # what the remote words hold at first, and what is sent to them
-MPI_OPS = {"set": MPI.REPLACE, "swap": MPI.REPLACE, "xor": MPI.BXOR, "or": MPI.BOR}
+MPI_OPS = {"set": MPI.REPLACE, "swap": MPI.REPLACE, "xor": MPI.BXOR}
 
 Rally = tuple[Sequence[Action], np.ndarray]  # what the two players call, and the message
 
@@ -121,7 +121,7 @@ def _new_signal(lib: ModuleType, stack: ExitStack) -> object:
 
 def shmem_side(lib: ModuleType, op: str, size: int, stack: ExitStack) -> Side:
     near = np.zeros(max(1, size // 8), np.int64)
-    dtype = np.uint64 if op.endswith("or") else np.int64  # as shmem4py's bitwise atomics need
+    dtype = np.uint64 if op.endswith("xor") else np.int64  # as shmem4py's bitwise atomics need
     far = allocator(lib, stack)(near.size * (2 if op in STRIDED else 1), dtype)
     call = _shmem_call(lib, op, far, near, _new_signal(lib, stack))
     return _side(call, far, near, lib.barrier_all)
