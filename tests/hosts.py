@@ -60,13 +60,15 @@ echo ready
 read -r _
 """
 
-# As the real ones do, blaunch passes the environment on and ssh does not.
-AGENT = """#!/bin/sh
+# As the real ones do, blaunch passes the environment on and ssh does not. Neither passes
+# on a descriptor above 2, such as the listening socket that Hydra leaks.
+AGENT = """#!/bin/bash
 while [ "${{1#-}}" != "$1" ]; do shift; done
 host=$1
 shift
 echo "${{0##*/}} $host" >>{folder}/launches
 [ -d "{folder}/$host" ] || {{ echo "${{0##*/}}: no host named $host" >&2; exit 255; }}
+for fd in /proc/$$/fd/*; do fd=${{fd##*/}}; ((fd > 2 && fd < 255)) && exec {{fd}}>&-; done
 exec nsenter --target "$(cat "{folder}/$host/pid")" --net --mount --uts --ipc \\
     env {environment} TMPDIR="{folder}/$host" sh -c "$*"
 """
