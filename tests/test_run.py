@@ -159,11 +159,21 @@ def test_a_dry_run_runs_nothing_and_prints_what_a_shell_can_run(tmp_path):
     assert output.read_text() == "1 G1 G"
 
 
-def test_a_slurm_allocation_gives_the_hosts_and_the_size(tmp_path):
+@pytest.mark.parametrize("typed", [False, True], ids=["batch script", "shell of srun --pty"])
+def test_a_slurm_allocation_gives_the_hosts_and_the_size(typed, tmp_path):
     (tmp_path / "srun").symlink_to("/bin/false")
     env = {"SLURM_JOB_NODELIST": "n[09-10],gpu", "SLURM_TASKS_PER_NODE": "4(x2),1"}
     env["PATH"] = f"{tmp_path}:{os.environ['PATH']}"
+    if typed:
+        env |= {"SLURM_STEP_NODELIST": env["SLURM_JOB_NODELIST"], "SLURM_JOB_NODELIST": "n[01-99]"}
+        env |= {
+            "SLURM_STEP_ID": 0,
+            "SLURM_STEP_NUM_TASKS": 9,
+            "SLURM_PROCID": 0,
+            "SLURM_PTY_PORT": 1,
+        }
     printed = jobs.call([*RUN, "--dry-run", "-m", "this"], env).stdout
+    assert ("SLURM_OVERLAP=1" in printed) == typed
     if launcher.kind() == "intel":
         assert re.findall(r"-n (\d) -host (\w+)", printed) == [
             ("4", "n09"),

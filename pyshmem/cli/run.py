@@ -41,14 +41,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> int:
     program = [sys.executable, *_python_arguments(options)]
-    _leave_outer_job()
     before = dict(os.environ)
+    granted = allocation.current()
+    _leave_outer_job()
     exported = _export(options)
     settings = config.read()  # one message now, not one from each PE
     site = config.site_file().environment
     defaults.apply(site)
     shared = {name for name in os.environ if name.startswith(_SHARED)}.union(site, exported)
-    job = _job(options, sorted(shared))
+    job = _job(options, granted, sorted(shared))
     launcher = launchers.find()
     defaults.apply(launcher.environment(job))
     if not options.dry_run:
@@ -81,6 +82,8 @@ def _leave_outer_job() -> None:
             f"this command was itself started {size} times by {launcher}. "
             "Use either that launcher with python, or pyshmem run alone"
         )
+    if "SLURM_STEP_ID" in os.environ:  # as under "srun --pty", whose step holds the CPUs
+        os.environ.update(SLURM_OVERLAP="1", SLURM_CPU_BIND="none")
     launch.forget()
 
 
@@ -118,9 +121,10 @@ def _output_file(name: str) -> str:
     return path
 
 
-def _job(options: argparse.Namespace, shared: list[str]) -> launchers.Job:
+def _job(
+    options: argparse.Namespace, granted: allocation.Allocation | None, shared: list[str]
+) -> launchers.Job:
     size = None if options.n is None else hostlist.count(options.n, "-n")
-    granted = allocation.current()
     if options.hosts is not None:
         hosts = hostlist.parse(options.hosts, "--hosts")
     elif options.hostfile is not None:

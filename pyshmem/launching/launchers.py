@@ -60,11 +60,8 @@ class Hydra(Launcher):
     forwards = frozenset({signal.SIGINT, signal.SIGTERM, signal.SIGUSR1})
 
     def environment(self, job: Job) -> dict[str, str]:
-        # After a failure on one host, the helpers on the others would go on calling a dead mpiexec.
-        variables = {"HYDRA_PROXY_RETRY_COUNT": "0"} if job.places else {}
-        if job.scheduler == "Slurm":
-            variables["SLURM_CPU_BIND"] = "none"  # or a node's PEs all get its one helper's core
-        return variables
+        # srun would bind a node's one helper, and so all its PEs, to one core.
+        return {"SLURM_CPU_BIND": "none"} if job.scheduler == "Slurm" else {}
 
     def _arguments(self, job: Job, program: list[str]) -> list[str]:
         agent = ["-launcher", job.scheduler.lower()] if job.scheduler else []
