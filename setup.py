@@ -14,11 +14,15 @@ extensions = [
         include_dirs=[numpy.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
         extra_compile_args=["-O2", "-g0"],
+        extra_link_args=["-s"],
     )
     for package in ("scoll", "pyshmem")
     for path in sorted(Path(package).rglob("*.py"))
     if path.read_text(encoding="utf-8").startswith("# cython:")
 ]
+# Cython's own support code, once for all modules.
+SHARED = "scoll._cython"
+extensions.append(Extension(SHARED, ["build/cython/_cython.c"], extra_compile_args=["-O2", "-g0"]))
 jobs = min(8, len(os.sched_getaffinity(0)))
 
 setup(
@@ -26,6 +30,7 @@ setup(
         extensions,
         build_dir="build/cython",
         nthreads=jobs,
+        shared_utility_qualified_name=SHARED,
         compiler_directives={"binding": True, "cdivision": True, "auto_pickle": False},
     ),
     options={"build_ext": {"parallel": jobs}},

@@ -2,7 +2,8 @@
 
 import functools
 import re
-from importlib.metadata import entry_points
+import sys
+from pathlib import Path
 from typing import Any
 
 from scoll.components import BUILT_IN
@@ -12,12 +13,14 @@ from scoll.interface import Component
 from scoll.params import Param, Settings, suggestion
 from scoll.router import Offer, Router
 
+_GROUP = "scoll.components"
+
 
 @functools.cache
 def components() -> tuple[Component, ...]:
     """Return the built-in components, then those that other packages have installed."""
     found = {kind.name: kind() for kind in BUILT_IN}
-    for point in sorted(entry_points(group="scoll.components"), key=lambda point: point.name):
+    for point in _entry_points():
         try:
             component = point.load()()
             if not isinstance(component, Component):
@@ -31,6 +34,16 @@ def components() -> tuple[Component, ...]:
             ) from error
         found[component.name] = component
     return tuple(found.values())
+
+
+def _entry_points() -> list[Any]:
+    """List the plug-ins. Importing ``importlib.metadata`` would double pyshmem's start-up cost."""
+    files = (file for folder in sys.path for file in Path(folder).glob("*-info/entry_points.txt"))
+    if not any(_GROUP.encode() in file.read_bytes() for file in files):
+        return []
+    from importlib.metadata import entry_points
+
+    return sorted(entry_points(group=_GROUP), key=lambda point: point.name)
 
 
 def _names(text: str) -> str:

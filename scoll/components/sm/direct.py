@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from cython.cimports.scoll.components.sm.direct import Block, Call, Notice, Ring
 
 _PIECE = declare(Py_ssize_t, 16 << 10)  # stays in the first cache while it goes to each member
-_SIP = declare(Py_ssize_t, 2 << 10)  # so short that loads go on while its streaming stores drain
 
 
 class Direct:
@@ -131,7 +130,7 @@ class Direct:
         at: Py_ssize_t = mine.start
         while at < mine.start + mine.nbytes:
             piece: Py_ssize_t = min(
-                _SIP if ring.streaming else _PIECE, mine.start + mine.nbytes - at
+                _SIP, mine.start + mine.nbytes - at
             )
             total: p_char = call.source + stage + at
             out: p_char = call.target + stage + at

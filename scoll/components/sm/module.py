@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 # Reading another member's source has a cost that the call's time leaves out: its owner's next
 # write has to take the lines back.
-_PULL_COST = cython.declare(cython.double, 1.6)
+_PULL_COST = cython.declare(cython.double, 1.9)
 _UNCACHED = cython.declare(
     cython.Py_ssize_t, 8 << 20
 )  # such calls are few, so they start out streaming
