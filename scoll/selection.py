@@ -1,9 +1,10 @@
 """Finding components and choosing among them."""
 
+import contextlib
 import functools
+import os
 import re
 import sys
-from pathlib import Path
 from typing import Any
 
 from scoll.components import BUILT_IN
@@ -38,12 +39,22 @@ def components() -> tuple[Component, ...]:
 
 def _entry_points() -> list[Any]:
     """List the plug-ins. Importing ``importlib.metadata`` would double pyshmem's start-up cost."""
-    files = (file for folder in sys.path for file in Path(folder).glob("*-info/entry_points.txt"))
-    if not any(_GROUP.encode() in file.read_bytes() for file in files):
+    if not any(map(_mentions_plugins, sys.path)):
         return []
     from importlib.metadata import entry_points
 
     return sorted(entry_points(group=_GROUP), key=lambda point: point.name)
+
+
+def _mentions_plugins(folder: str) -> bool:
+    names = os.listdir(folder or ".") if os.access(os.path.join(folder, "."), os.R_OK) else []
+    for name in names:
+        if name.endswith("-info"):
+            path = os.path.join(folder, name, "entry_points.txt")
+            with contextlib.suppress(OSError), open(path, "rb") as file:
+                if _GROUP.encode() in file.read():
+                    return True
+    return False
 
 
 def _names(text: str) -> str:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import mmap
 import os
+import pickle
 import sys
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+import numpy as np
 
 from scoll import libmpi
 from scoll.errors import ConfigError
@@ -73,16 +75,18 @@ class World:
         except OSError:
             probe = None
         self.can_share = probe is not None
+        with open("/proc/sys/kernel/random/boot_id") as file:
+            machine = file.read()
         own = _Card(
             whole.Get_rank(),
             MPI.Get_processor_name(),
-            Path("/proc/sys/kernel/random/boot_id").read_text(),
+            machine,
             frozenset(os.sched_getaffinity(0)),
             probe and probe.ticket,
             MPI.Query_thread() if MPI.Is_initialized() else MPI.THREAD_SERIALIZED,
             terms,
         )
-        cards: list[_Card] = self.comm.allgather(own)
+        cards: list[_Card] = self.allgather(own)
         self._compare(cards)
         self.world_ranks = [card.world_rank for card in cards]
         self.hosts = [card.host for card in cards]
@@ -95,6 +99,15 @@ class World:
         self.ledgers: dict[int, Ledger] = {}
         self.notices = Notices(self.comm)
         self.inquiry = Inquiry(self)
+
+    def allgather(self, item: Any) -> list[Any]:
+        """Return every PE's item. mpi4py's own needs ``COMM_SELF``, which a session lacks."""
+        own = pickle.dumps(item)
+        lengths = np.empty(self.size, np.int64)
+        self.comm.Allgather(np.array(len(own), np.int64), lengths)
+        joined = np.empty(lengths.sum(), np.uint8)
+        self.comm.Allgatherv(own, (joined, lengths.tolist()))
+        return [pickle.loads(part.data) for part in np.split(joined, lengths.cumsum()[:-1])]
 
     def _compare(self, cards: list[_Card]) -> None:
         first = cards[0].terms
@@ -115,7 +128,7 @@ class World:
             for pe, card in enumerate(cards)
             if pe == self.rank or (own.ticket and card.host == own.host and _reaches(card.ticket))
         )
-        firsts: list[int] = self.comm.allgather(first)
+        firsts: list[int] = self.allgather(first)
         return [first if firsts[first] == first else pe for pe, first in enumerate(firsts)]
 
     def log(self, text: str) -> None:

@@ -5,6 +5,7 @@ import ctypes
 import gc
 import heapq
 import mmap
+import time
 from collections.abc import Callable
 
 from pyshmem.errors import HeapError
@@ -19,7 +20,6 @@ MOST_ALIGNED = 2 << 20
 SCRATCH = 32 << 20  # at the start of each PE's part: for components, not collective
 _DEFAULT_ACROSS_NODES = 1 << 30  # RDMA may pin all of it
 _LARGE = 4 << 20  # from here a block's pages go back to the system
-_UNCHECKED = 16 << 20  # allocated between two looks at the machine's memory
 
 # Takes a word and returns the AND of those of all PEs; the second argument is its length in bytes.
 Agree = Callable[[int, int], int]
@@ -54,7 +54,8 @@ class Heap:
         self._spare_slots: list[int] = []
         self._newly_dropped: list[int] = []
         self._dropped = 0  # a bit for each slot on which this PE has no array
-        self._in_use = self._unchecked = 0
+        self._in_use = self._credit = 0
+        self._credit_ends = 0.0
 
     def allocate(self, nbytes: int, align: int, clear: bool, agree: Agree) -> Block:
         """Take a block on all PEs, after reclaiming those on which no PE has an array."""
@@ -116,13 +117,16 @@ class Heap:
 
     def _can_back(self, size: int) -> bool:
         """Tell whether the node could give pages to this block and to all that lack theirs."""
-        self._unchecked += size * self._neighbours
-        if self._unchecked < _UNCHECKED:
-            return True
-        untouched = max(0, self._in_use * self._neighbours - self.segment.committed())
-        backed = untouched + size * self._neighbours <= memory.available()
-        self._unchecked = 0 if backed else _UNCHECKED
-        return backed
+        wanted = size * self._neighbours
+        if wanted > self._credit or time.monotonic() > self._credit_ends:
+            untouched = max(0, self._in_use * self._neighbours - self.segment.committed())
+            room = memory.available() - untouched
+            if wanted > room:
+                return False
+            # Looking costs as much as many allocations, so some of the room is taken on trust.
+            self._credit, self._credit_ends = max(wanted, room // 8), time.monotonic() + 1
+        self._credit -= wanted
+        return True
 
     def _refusal(self, nbytes: int, backed: bool) -> HeapError:
         if backed and self._may_punch and self.size >= memory.installed():

@@ -4,7 +4,6 @@ import mmap
 import os
 import resource
 from collections.abc import Iterator
-from pathlib import Path
 
 _ADDRESS_SPACE = 1 << 45  # a quarter of what a process has on x86-64
 
@@ -28,25 +27,31 @@ def addressable() -> int:
 
 def available() -> int:
     """Return the bytes that can still be touched without waking the out-of-memory killer."""
-    info = _table(Path("/proc/meminfo"))
+    info = _table("/proc/meminfo")
     return min([1024 * (info["MemAvailable:"] + info["SwapFree:"]), *_room_in_groups()])
 
 
 def _room_in_groups() -> Iterator[int]:
-    for line in Path("/proc/self/cgroup").read_text().splitlines():
+    for line in _read("/proc/self/cgroup").splitlines():
         _, controllers, name = line.split(":", 2)
         if controllers not in _GROUP_FILES:
             continue
         mount, limit_file, used_file, cached = _GROUP_FILES[controllers]
-        for group in (Path(name), *Path(name).parents):
-            folder = Path(mount + str(group))
+        parts = name.rstrip("/").split("/")
+        for depth in range(len(parts)):  # any enclosing group may have the limit
+            folder = mount + "/".join(parts[: depth + 1])
             try:
-                limit, used = (int((folder / file).read_text()) for file in (limit_file, used_file))
-                stat = _table(folder / "memory.stat")
+                limit, used = (int(_read(f"{folder}/{file}")) for file in (limit_file, used_file))
+                stat = _table(f"{folder}/memory.stat")
             except (OSError, ValueError):  # not mounted here, or without a limit
                 continue
             yield limit - used + stat.get(cached, 0) - stat.get("shmem", 0)
 
 
-def _table(path: Path) -> dict[str, int]:
-    return {words[0]: int(words[1]) for words in map(str.split, path.read_text().splitlines())}
+def _table(path: str) -> dict[str, int]:
+    return {words[0]: int(words[1]) for words in map(str.split, _read(path).splitlines())}
+
+
+def _read(path: str) -> str:
+    with open(path) as file:
+        return file.read()

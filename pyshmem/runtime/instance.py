@@ -10,7 +10,6 @@ from pyshmem.errors import ShmemError
 from pyshmem.heap import SCRATCH, Heap
 from pyshmem.heap.space import Space
 from pyshmem.job import JOB
-from pyshmem.runtime.monitor import Monitor
 from pyshmem.runtime.teams import SHARED_KEY, WORLD_KEY, Teams
 from pyshmem.runtime.watcher import Watcher
 from pyshmem.transport.local import Transport
@@ -39,8 +38,11 @@ class Instance:
         neighbours = [pe for pe, node in enumerate(world.nodes) if node == own_node]
         node = Group(world, neighbours, SHARED_KEY)
         try:
-            path = settings[config.MONITOR]
-            self.monitor = Monitor(everyone, path) if path else None
+            self.monitor = None
+            if path := settings[config.MONITOR]:
+                from pyshmem.runtime.monitor import Monitor
+
+                self.monitor = Monitor(everyone, path)
             heap = self._heap = Heap(everyone, node, settings[config.SYMMETRIC_SIZE])
         except ShmemError:  # which all PEs have, so that they can try again
             spin.reset()

@@ -18,6 +18,7 @@ from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.libc.string import memcpy, memmove
 from cython.cimports.pyshmem.transport.atomic import SET, UINT64, apply
 from cython.cimports.pyshmem.transport.view import Run, is_dense, move, pack, packed, span
+from cython.cimports.scoll.cpu.copy import copy
 from cython.cimports.scoll.cpu.intrinsics import RELEASE, SEQ_CST, store, thread_fence
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 cnp.import_array()
 
-_LONG = declare(Py_ssize_t, 1 << 20)  # bytes from which other threads may run during a copy
+_LONG = declare(Py_ssize_t, 512 << 10)  # bytes from which other threads may run during a copy
 
 
 class Transport:
@@ -109,17 +110,17 @@ def _copy(target: pointer[View], source: pointer[View]) -> cython.int:
     """Copy between views, which may overlap."""
     nbytes: Py_ssize_t = source.count * source.itemsize
     if is_dense(target) and is_dense(source):
-        if nbytes < _LONG:
+        if nbytes < _LONG or abs(target.data - source.data) < nbytes:
             memmove(target.data, source.data, nbytes)
         else:
             with cython.nogil:
-                memmove(target.data, source.data, nbytes)
+                copy(target.data, source.data, nbytes)
         return 0
     written: Run = span(target)
     read: Run = span(source)
     distance: Py_ssize_t = target.data + written.offset - (source.data + read.offset)
     if -written.count < distance < read.count:
-        copy: cnp.ndarray = pack(source)
-        source[0] = packed(cnp.PyArray_BYTES(copy), source)
+        kept: cnp.ndarray = pack(source)
+        source[0] = packed(cnp.PyArray_BYTES(kept), source)
     move(target, source)
     return 0

@@ -14,12 +14,18 @@ from cython.cimports.libc.string import memcpy
 from cython.cimports.scoll.cpu.intrinsics import stream16
 
 _PIECE = declare(Py_ssize_t, 64 << 10)  # still in a near cache when it is read the second time
+# Up to about here memcpy writes whole lines without first fetching them from the core that has them.
+_STRING = declare(Py_ssize_t, 256 << 10)
 
 
 def copy(target: p_char, source: p_char, nbytes: Py_ssize_t) -> cython.void:
     """Copy between ranges that are apart, or the same."""
-    if target != source:
-        memcpy(target, source, nbytes)
+    if target == source:
+        return
+    while nbytes > _STRING:
+        memcpy(target, source, _STRING)
+        target, source, nbytes = target + _STRING, source + _STRING, nbytes - _STRING
+    memcpy(target, source, nbytes)
 
 
 def deliver(

@@ -130,7 +130,7 @@ class Direct:
         at: Py_ssize_t = mine.start
         while at < mine.start + mine.nbytes:
             piece: Py_ssize_t = min(
-                _SIP, mine.start + mine.nbytes - at
+                8 * _PIECE if ring.streaming else _PIECE, mine.start + mine.nbytes - at
             )
             total: p_char = call.source + stage + at
             out: p_char = call.target + stage + at
