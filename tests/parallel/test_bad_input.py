@@ -150,7 +150,7 @@ COLLECTIVES = {
         fcollect(a, floats[:1]); collect(a, floats[:1]); alltoall(a, floats[:N])
         sum_inscan(a, floats); xor_reduce(real, real); reduce(floats, floats, "and")
         broadcast(objects, objects, 0); sum_reduce(a.view("S8"), local.view("S8"))
-        allreduce(1.5, "or"); allreduce(objects); bcast({}, 0); allgather(objects)
+        allreduce(1.5, "or"); allreduce(objects); allgather(objects)
         alltoallv(objects[:N], [1] * N)""",
     "ArgumentError": """
         reduce(a, local, "mean"); allreduce(1, "mean"); sum_reduce(a, local, -1)

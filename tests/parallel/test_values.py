@@ -48,7 +48,8 @@ def test_bcast(setup):
         dtype, shape, root = rng.choice(DTYPES), rng.choice(SHAPES), rng.randrange(n)
         x = operand(dtype, shape, rank)
         with case(dtype, shape, root, n):
-            assert_result(pyshmem.bcast(x, root, team), operand(dtype, shape, root), x)
+            given = x if rank == root else rng.choice([x, None])
+            assert_result(pyshmem.bcast(given, root, team), operand(dtype, shape, root), x)
 
 
 def test_allgather_joins_different_lengths_along_the_first_axis(setup):
