@@ -54,7 +54,7 @@ def _shmem_call(lib: ModuleType, op: str, far: np.ndarray, near: np.ndarray, sig
             return lambda: (f(far, pe), quiet())
         case "g" | "atomic_fetch" | "atomic_fetch_inc":
             return lambda: f(far, pe)
-        case "atomic_swap" | "atomic_fetch_add" | "atomic_fetch_or":
+        case "atomic_swap" | "atomic_fetch_add" | "atomic_fetch_xor":
             return lambda: f(far, VALUE, pe)
         case "atomic_compare_swap":
             return lambda: f(far, START, VALUE, pe)
