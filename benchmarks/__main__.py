@@ -94,6 +94,8 @@ def run_job(python: str, name: str, pes: str, args: argparse.Namespace) -> tuple
         )
         rows = results.load(file)
     outcome = {0: "", 124: ", TIMED OUT"}.get(status, f", FAILED with status {status}")
+    if rows and rows[0].layout != pes:
+        status, outcome = 1, f", FAILED: the launcher placed the PEs as {rows[0].layout}"
     seconds, mpi = time.monotonic() - began, rows[0].mpi if rows else python
     print(f"{name}, {pes} PEs, {mpi}: {len(rows)} cells, {seconds:.1f} s{outcome}", file=sys.stderr)
     return rows, status

@@ -22,12 +22,13 @@ STRIDED = ["iput", "iget"]
 ATOMICS = [f"atomic_{name}" for name in ("set", "add", "fetch", "fetch_add", "compare_swap")]
 MORE = [
     *("put_nbi", "get_nbi", "put_signal"),
-    *(f"atomic_{name}" for name in ("inc", "xor", "swap", "fetch_inc", "fetch_xor")),
+    *(f"atomic_{name}" for name in ("inc", "xor", "swap", "fetch_inc")),
 ]
 LOCAL = ["signal_fetch", "signal_wait_until", "test", "test_any", "wait_until"]
-OURS_ONLY = ["p", "g", "signal_add", "remote_set", "remote_get"]
+# shmem4py lacks these, or with Open MPI gets them wrong.
+OURS_ONLY = ["p", "g", "signal_add", "remote_set", "remote_get", "atomic_fetch_or"]
 START, VALUE = 5, 3  # what the remote words hold at first, and what is sent to them
-MPI_OPS = {"set": MPI.REPLACE, "swap": MPI.REPLACE, "xor": MPI.BXOR}
+MPI_OPS = {"set": MPI.REPLACE, "swap": MPI.REPLACE, "xor": MPI.BXOR, "or": MPI.BOR}
 
 Rally = tuple[Sequence[Action], np.ndarray]  # what the two players call, and the message
 
@@ -54,7 +55,7 @@ def _shmem_call(lib: ModuleType, op: str, far: np.ndarray, near: np.ndarray, sig
             return lambda: (f(far, pe), quiet())
         case "g" | "atomic_fetch" | "atomic_fetch_inc":
             return lambda: f(far, pe)
-        case "atomic_swap" | "atomic_fetch_add" | "atomic_fetch_xor":
+        case "atomic_swap" | "atomic_fetch_add" | "atomic_fetch_or":
             return lambda: f(far, VALUE, pe)
         case "atomic_compare_swap":
             return lambda: f(far, START, VALUE, pe)
