@@ -23,6 +23,9 @@ extensions = [
 # Cython's own support code, once for all modules.
 SHARED = "scoll._cython"
 extensions.append(Extension(SHARED, ["build/cython/_cython.c"], extra_compile_args=["-O2", "-g0"]))
+# Cython misses a changed .pxd that a module reaches only through another one.
+declared = max(path.stat().st_mtime for top in ("scoll", "pyshmem") for path in Path(top).rglob("*.pxd"))
+stale = any(path.stat().st_mtime < declared for path in Path("build/cython").glob("*/**/*.c"))
 jobs = min(8, len(os.sched_getaffinity(0)))
 
 setup(
@@ -30,6 +33,7 @@ setup(
         extensions,
         build_dir="build/cython",
         nthreads=jobs,
+        force=stale,
         shared_utility_qualified_name=SHARED,
         compiler_directives={"binding": True, "cdivision": True, "auto_pickle": False},
     ),

@@ -84,7 +84,7 @@ class Group:
         # MPI's group object has been known to lose track of the calling process.
         trusted = all(row[0] for row in self.gather(group.Get_rank() == self.rank))
         try:
-            comm = self.world.comm.Create_group(group, tag) if trusted else self._merge(tag)
+            comm = self.world.comm.Create_group(group, tag) if trusted else self._reordered(tag)
         except MPI.Exception as error:
             raise ExhaustedError(
                 f"MPI made no communicator for a team of {self.size} PEs. Its supply is limited "
@@ -96,25 +96,22 @@ class Group:
 
     def mpi_group(self) -> Any:
         """Return the members as an MPI group, which the caller frees."""
+        return self._include(self.members.tolist())
+
+    def _reordered(self, tag: int) -> MPI.Intracomm:
+        """Join the members in the job's own order, then sort them by the ranks of our table."""
+        group = self._include(sorted(self.members.tolist()))
+        unordered = self.world.comm.Create_group(group, tag)
+        group.Free()
+        comm = unordered.Split(0, self.rank)
+        unordered.Free()
+        return comm
+
+    def _include(self, pes: list[int]) -> MPI.Group:
         everyone = self.world.comm.Get_group()
-        group = everyone.Incl(self.members.tolist())
+        group = everyone.Incl(pes)
         everyone.Free()
         return group
-
-    def _merge(self, tag: int) -> MPI.Intracomm:
-        """Join runs of 1, 2, 4... members in their order, which needs no group object."""
-        from mpi4py import MPI
-
-        comm, span = MPI.COMM_SELF.Dup(), 1
-        while span < self.size:
-            other = (self.rank & -span) ^ span
-            if other < self.size:
-                bridge = comm.Create_intercomm(0, self.world.comm, int(self.members[other]), tag)
-                comm.Free()
-                comm = bridge.Merge(high=other < self.rank)
-                bridge.Free()
-            span *= 2
-        return comm
 
     def share_memory(self, size: int, align: int = mmap.PAGESIZE) -> Segment:
         """Map one new segment in all members, who are on one node. The caller may ``seal`` it."""

@@ -9,13 +9,13 @@ written, and the accesses are complete on return.
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import cython
 import numpy as np
-from cython import Py_ssize_t, cast, declare, pointer, size_t
+from cython import Py_ssize_t, cast, declare, size_t
 from cython.cimports import numpy as cnp
-from cython.cimports.libc.stdint import int64_t
 from cython.cimports.pyshmem.api import checks, numbers
 from cython.cimports.pyshmem.job import ATOMICS, GETS, PUTS, TeamCore, job
 from cython.cimports.pyshmem.transport.atomic import ADD, MAX, MIN
@@ -145,20 +145,23 @@ def _access(
     array: cnp.ndarray = (
         checks.readable(target, name) if op == GET else checks.writable(target, name)
     )
-    checks.symmetric(array, name)
+    block = checks.symmetric(array, name)
     type: cython.int = 0
     if op < PUT:
         type = numbers.word_type(array.descr, True)
         checks.aligned(array, name)
     length: Py_ssize_t = checks.size_of(array)
-    indices: cnp.ndarray = _integers(index, -length, length, "index")
-    pes: cnp.ndarray = _integers(pe, 0, team.size, "pe")
+    indices: cnp.ndarray = _integers(index, "index", length, team)
+    pes: cnp.ndarray = _integers(pe, "pe", length, team)
     values: cnp.ndarray = None if op == GET else numbers.exactly(value, array.descr, "value")
     shape = _common_shape((indices, pes) if op == GET else (indices, pes, values))
     result: cnp.ndarray = np.empty(shape, array.descr) if fetching else None
+    view: View = view_of(array, length)
+    if view.ndim or length == 0 or 0 in shape:  # otherwise the batch looks as it goes
+        _check_range(indices, "index", length, team)
+        _check_range(pes, "pe", length, team)
     if 0 not in shape:
         indices, pes = _flat(indices, shape), _flat(pes, shape)
-        view: View = view_of(array, length)
         if view.ndim:  # no one step leads from each element to the next
             places = np.unravel_index(indices % length, cast(object, array).shape)
             indices = np.dot(cast(object, array).strides, places)
@@ -166,6 +169,7 @@ def _access(
         values = None if op == GET else _flat(values, shape)
         flat = cnp.PyArray_Ravel(result, cnp.NPY_CORDER) if fetching else None
         _run(op, type, array, view.step, length, indices, pes, team, values, flat)
+        job.heap.expect_scatter(block.extent, math.prod(shape))
     return result if result is None or shape else result[()]
 
 
@@ -191,40 +195,42 @@ def _run(
     origin: Py_ssize_t = cast(size_t, cnp.PyArray_DATA(array)) - job.base
     place = (origin, step, length, array.descr.itemsize)
     batch: Batch = Batch(op, type, place, count, index, pe, team.members, value, result)
+    if not job.transport.batch(batch):
+        _check_range(index, "index", length, team)
+        _check_range(pe, "pe", length, team)
     if job.counting:
         kind: cython.int = GETS if op == GET else PUTS if op == PUT else ATOMICS
         for peer, accesses in zip(team.members, batch.per_member(), strict=True):
             if accesses:
                 job.count(kind, peer, accesses * array.descr.itemsize)
-    job.transport.batch(batch)
     return 0
 
 
 @cython.cfunc
-def _integers(given: object, low: Py_ssize_t, end: Py_ssize_t, name: str) -> cnp.ndarray:
-    """Return an array of int64 whose entries are all from ``low`` up to ``end``."""
+def _integers(given: object, name: str, length: Py_ssize_t, team: TeamCore) -> cnp.ndarray:
+    """Return ``index`` or ``pe`` as an array of int64."""
     array: cnp.ndarray = cnp.PyArray_FROM_O(given)
+    if array.descr is _INT64:
+        return array
     kind: cython.char = array.descr.kind
-    if checks.size_of(array) and kind not in b"iu" and not isinstance(given, int) or kind == b"b":
+    if checks.size_of(array) and kind not in b"iu" and type(given) is not int:
         raise errors.ArgumentTypeError(f"{name} must hold integers, not {array.dtype}")
-    if kind == b"i" or (kind == b"u" and array.descr.itemsize < 8) or checks.size_of(array) == 0:
-        array = cnp.PyArray_FROM_OTF(
-            array, cnp.NPY_INT64, cnp.NPY_ARRAY_CARRAY_RO | cnp.NPY_ARRAY_FORCECAST
-        )
-        entries: pointer[int64_t] = cast(pointer[int64_t], cnp.PyArray_DATA(array))
-        outside: int64_t = 0
-        at: Py_ssize_t
-        for at in range(checks.size_of(array)):
-            outside |= (entries[at] - low) | (end - 1 - entries[at])
-        if outside >= 0:
-            return array
-    least, most = int(np.min(array)), int(np.max(array))
-    if low <= least and most < end:
-        return array.astype(_INT64, order="C")
-    bad = least if least < low else most
-    if name == "pe":
-        raise errors.PEError(f"pe has {bad}, but the team has {end} PEs, numbered 0 to {end - 1}")
-    raise errors.IndexRangeError(f"index {bad} is out of range for an array of {end} elements")
+    if kind != b"i" and array.descr.itemsize >= 8:  # which may not fit
+        _check_range(array, name, length, team)
+    return array.astype(_INT64)
+
+
+@cython.cfunc
+@cython.exceptval(-1)
+def _check_range(array: object, name: str, length: Py_ssize_t, team: TeamCore) -> cython.int:
+    for entry in (int(np.min(array)), int(np.max(array))) if np.size(array) else ():
+        if name == "pe":
+            checks.member(team, entry)
+        elif not -length <= entry < length:
+            raise errors.IndexRangeError(
+                f"index {entry} is out of range for an array of {length} elements"
+            )
+    return 0
 
 
 @cython.cfunc

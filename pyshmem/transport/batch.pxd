@@ -1,10 +1,10 @@
 cimport cython
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 from numpy cimport ndarray
 
 from pyshmem.transport.local cimport Transport
 
-# An operation of its own: SET and FETCH are atomic, these are not.
+# Operations beside those of atomic.pxd.
 cpdef enum:
     PUT = 100
     GET
@@ -16,8 +16,14 @@ cdef class Batch:
     cdef readonly ndarray index, pe, value, result, members
     cdef int64_t *indices
     cdef int64_t *pes
-    cdef Py_ssize_t index_step, pe_step, value_step
+    cdef char *values
+    cdef char *results
+    cdef Py_ssize_t index_step, pe_step, value_step, size
+    cdef uint64_t unchanged
 
-    cdef Py_ssize_t place(self, Py_ssize_t at) noexcept nogil
-    cdef void one_by_one(self, char **starts) noexcept nogil
-    cdef void combined(self, char **starts, Py_ssize_t first, Py_ssize_t pes, void *sums) noexcept nogil
+    cpdef bint in_range(self) noexcept
+    cdef Py_ssize_t locate(self, Py_ssize_t first, char **starts, Py_ssize_t step, char **words) noexcept nogil
+    cdef bint one_by_one(self, char **starts) noexcept nogil
+    cdef bint combine_in(self, char **rows) noexcept nogil
+    cdef void update(self, char *start, uint64_t *row) noexcept nogil
+    cdef void add_bases(self, char **rows) noexcept nogil

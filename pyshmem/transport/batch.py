@@ -7,26 +7,27 @@ from typing import TYPE_CHECKING, Any
 
 import cython
 import numpy as np
-from cython import Py_ssize_t, address, cast, declare, p_char, p_void, pointer, pp_char
+from cython import Py_ssize_t, address, cast, declare, p_char, pointer, pp_char
 from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.pyshmem.transport.atomic import ADD, FLOAT32, MIN, apply, combine
-from cython.cimports.scoll.cpu.intrinsics import RELAXED, fetch_add, prefetch, prefetch_write
+from cython.cimports.scoll.cpu.intrinsics import RELAXED, fetch_add, prefetch_write
 
 if TYPE_CHECKING:
     from cython.cimports.pyshmem.transport.batch import GET, PUT, Transport, ndarray
 
 cnp.import_array()
 
-_AHEAD = declare(Py_ssize_t, 32)  # accesses between the prefetch of a line and its use
+_BLOCK = declare(Py_ssize_t, 1024)  # accesses whose addresses are worked out at once
+_AHEAD = declare(Py_ssize_t, 48)  # accesses between the prefetch of a line and its use
 
 
 class Batch:
     """``op`` on element ``index[i]`` of member ``pe[i]`` of ``members``, with ``value[i]``.
 
     Element k is ``origin + k * step`` bytes into the heap, and negative ones count back from
-    ``length``. The three arrays are flat, contiguous and checked, and have ``count`` elements or
+    ``length``. The three arrays are flat and contiguous, and have ``count`` elements or
     one. ``result``, unless None, gets what each element held.
     """
 
@@ -51,32 +52,58 @@ class Batch:
             value,
             result,
         )
-        self.indices = cast(pointer[int64_t], cnp.PyArray_DATA(index))
-        self.pes = cast(pointer[int64_t], cnp.PyArray_DATA(pe))
-        self.index_step = cnp.PyArray_SIZE(index) > 1
-        self.pe_step = cnp.PyArray_SIZE(pe) > 1
-        self.value_step = self.itemsize if value is not None and cnp.PyArray_SIZE(value) > 1 else 0
+        self.indices = cast(pointer[int64_t], _data(index))
+        self.pes = cast(pointer[int64_t], _data(pe))
+        self.values, self.results = _data(value), _data(result)
+        self.index_step, self.pe_step = len(index) > 1, len(pe) > 1
+        self.value_step = self.itemsize if value is not None and len(value) > 1 else 0
+        self.size = len(members)
 
-    def run(self, transport: Transport) -> None:
-        """Make the accesses, all of which are to PEs of this node."""
-        size: cnp.npy_intp = cnp.PyArray_SIZE(self.members)
-        table: ndarray = cnp.PyArray_EMPTY(1, address(size), cnp.NPY_INTP, 0)
-        starts: pp_char = cast(pp_char, cnp.PyArray_DATA(table))
-        members: cython.p_int = cast(cython.p_int, cnp.PyArray_DATA(self.members))
+    def in_range(self) -> cython.bint:
+        """Tell whether every index and PE is. A ``length`` of 0 vouches for the indices."""
+        outside: int64_t = 0
+        at: Py_ssize_t
+        for at in range(self.count if self.pe_step else 1):
+            outside |= self.pes[at] | (self.size - 1 - self.pes[at])
+        for at in range(0 if self.length == 0 else self.count if self.index_step else 1):
+            outside |= (self.indices[at] + self.length) | (self.length - 1 - self.indices[at])
+        return outside >= 0
+
+    def run(self, transport: Transport) -> bool:
+        """Make accesses that are all to this node, or return False if one is out of range."""
+        size: cnp.npy_intp = 2 * self.size
+        addresses: ndarray = cnp.PyArray_EMPTY(1, address(size), cnp.NPY_INTP, 0)
+        starts: pp_char = cast(pp_char, _data(addresses))
+        members: cython.p_int = cast(cython.p_int, _data(self.members))
         member: Py_ssize_t
-        for member in range(size):
+        own: Py_ssize_t = 0
+        for member in range(self.size):
             starts[member] = transport.there(members[member], transport.base + self.origin)
-        first: Py_ssize_t = 0 if self.pe_step else self.pes[0]
-        pes: Py_ssize_t = size if self.pe_step else 1
-        # An atomic costs several plain additions, and far more when PEs fight for its line.
-        if self.op < PUT and 0 < self.length * pes <= self.count // 2:
-            sums: ndarray = np.full(self.length * pes, self.identity(), np.uint64)
-            data: p_void = cnp.PyArray_DATA(sums)
+            own = member if starts[member] == transport.base + self.origin else own
+        pes: Py_ssize_t = self.size if self.pe_step else 1
+        done: cython.bint
+        if self.op >= PUT or not 0 < self.length * pes <= self.count // 2:
+            if self.op != GET and not self.in_range():
+                return False
             with cython.nogil:
-                self.combined(starts, first, pes, data)
-        else:
-            with cython.nogil:
-                self.one_by_one(starts)
+                done = self.one_by_one(starts)
+            return done
+
+        # An atomic costs several plain additions, and far more when PEs fight for its line. So the
+        # values for each element are combined in private, and each element is updated once.
+        self.unchanged = self.identity()
+        table: ndarray = np.full(self.length * pes, self.unchanged, np.uint64)
+        rows: pp_char = starts + self.size
+        for member in range(self.size):
+            rows[member] = _data(table) + 8 * self.length * member * self.pe_step
+        with cython.nogil:
+            done = self.combine_in(rows)
+            for member in range(own, own + pes if done else own):  # each PE starts elsewhere
+                turn: Py_ssize_t = member % pes if self.pe_step else self.pes[0]
+                self.update(starts[turn], cast(pointer[uint64_t], rows[turn]))
+            if done and self.results:
+                self.add_bases(rows)
+        return done
 
     def per_member(self) -> Any:
         """Count the accesses to each member."""
@@ -93,71 +120,127 @@ class Batch:
         value = -0.0 if self.op == ADD else high if self.op == MIN else low
         return np.array(value, dtype).view(f"u{dtype.itemsize}")
 
-    def place(self, at: Py_ssize_t) -> Py_ssize_t:
-        index: int64_t = self.indices[at * self.index_step]
-        return index + (index >> 63 & self.length)
+    def locate(
+        self, first: Py_ssize_t, starts: pp_char, step: Py_ssize_t, words: pp_char
+    ) -> Py_ssize_t:
+        """Find the words of a block of accesses. Return how many, or 0 if one is out of range."""
+        count: Py_ssize_t = min(_BLOCK, self.count - first)
+        index_step: Py_ssize_t = self.index_step
+        pe_step: Py_ssize_t = self.pe_step
+        indices: pointer[int64_t] = self.indices + first * index_step
+        pes: pointer[int64_t] = self.pes + first * pe_step
+        length: uint64_t = self.length
+        size: uint64_t = self.size
+        at: Py_ssize_t
+        for at in range(count):
+            index: uint64_t = indices[0]
+            if index >= length:
+                index += length
+                if index >= length > 0:
+                    return 0
+            if cast(uint64_t, pes[0]) >= size:
+                return 0
+            words[at] = starts[pes[0]] + cast(Py_ssize_t, index) * step
+            indices += index_step
+            pes += pe_step
+        return count
 
-    def one_by_one(self, starts: pp_char) -> cython.void:
-        values: p_char = _data(self.value)
-        results: p_char = _data(self.result)
+    def one_by_one(self, starts: pp_char) -> cython.bint:
+        words = declare(p_char[1024 + 48])
         size: Py_ssize_t = self.itemsize
         op: cython.int = self.op
-        words = declare(p_char[32])  # those that are on their way into the cache
+        adding: cython.bint = op == ADD and size == 8 and self.type < FLOAT32
+        value: p_char = self.values
+        value_step: Py_ssize_t = self.value_step
+        result: p_char = self.results
         at: Py_ssize_t
-        for at in range(-_AHEAD, self.count):
-            word: p_char = words[at & (_AHEAD - 1)]
-            if at + _AHEAD < self.count:
-                later: p_char = starts[self.pes[(at + _AHEAD) * self.pe_step]]
-                later += self.place(at + _AHEAD) * self.step
-                words[at & (_AHEAD - 1)] = later
-                if op == GET:
-                    prefetch(later)
-                else:
-                    prefetch_write(later)
-            if at < 0:
+        first: Py_ssize_t = 0
+        while first < self.count:
+            count: Py_ssize_t = self.locate(first, starts, self.step, words)
+            if count == 0:
+                return False
+            first += count
+            if op == GET:  # loads overlap by themselves
+                for at in range(count):
+                    _copy(result + at * size, words[at], size)
+                result += count * size
                 continue
-            if op == GET:
-                _copy(results + at * size, word, size)
-            elif op == PUT:
-                _copy(word, values + at * self.value_step, size)
-            else:
-                old: uint64_t = _bits(values + at * self.value_step, size)
-                if op == ADD and size == 8 and self.type < FLOAT32:
-                    old = fetch_add(cast(pointer[uint64_t], word), old, RELAXED)
+            for at in range(_AHEAD):
+                words[count + at] = words[0]
+                prefetch_write(words[at])
+            for at in range(count):
+                prefetch_write(words[at + _AHEAD])
+                old: uint64_t = 0
+                if op == PUT:
+                    _copy(words[at], value, size)
+                elif adding:
+                    old = fetch_add(cast(pointer[uint64_t], words[at]), _bits(value, 8), RELAXED)
                 else:
-                    old = apply(op, self.type, word, old, 0)
-                if results:
-                    _copy(results + at * size, cast(p_char, address(old)), size)
+                    old = apply(op, self.type, words[at], _bits(value, size), 0)
+                value += value_step
+                if result:
+                    _copy(result, cast(p_char, address(old)), size)
+                    result += size
+        return True
 
-    def combined(
-        self, starts: pp_char, first: Py_ssize_t, pes: Py_ssize_t, sums: p_void
-    ) -> cython.void:
-        """Combine the values for each element in private, then update each element once."""
-        table: pointer[uint64_t] = cast(pointer[uint64_t], sums)
-        values: p_char = _data(self.value)
-        results: p_char = _data(self.result)
+    def combine_in(self, rows: pp_char) -> cython.bint:
+        """Combine the values in a private table. A result is what came before it there."""
+        words = declare(p_char[1024])
         size: Py_ssize_t = self.itemsize
         plain: cython.bint = self.op == ADD and self.type < FLOAT32
-        untouched: uint64_t = table[0]
+        value: p_char = self.values
+        value_step: Py_ssize_t = self.value_step
+        result: p_char = self.results
         at: Py_ssize_t
-        for at in range(self.count):
-            entry: Py_ssize_t = (self.pes[at * self.pe_step] - first) * self.length + self.place(at)
-            value: uint64_t = _bits(values + at * self.value_step, size)
-            old: uint64_t = table[entry]
-            table[entry] = old + value if plain else combine(self.op, self.type, old, value)
-            if results:
-                _copy(results + at * size, cast(p_char, address(old)), size)
-        member: Py_ssize_t
-        for member in range(pes):
-            for at in range(self.length):
-                entry = member * self.length + at
-                if table[entry] != untouched or results:
-                    word: p_char = starts[first + member] + at * self.step
-                    table[entry] = apply(self.op, self.type, word, table[entry], 0)
-        for at in range(self.count if results else 0):
-            entry = (self.pes[at * self.pe_step] - first) * self.length + self.place(at)
-            old = combine(self.op, self.type, table[entry], _bits(results + at * size, size))
-            _copy(results + at * size, cast(p_char, address(old)), size)
+        first: Py_ssize_t = 0
+        while first < self.count:
+            count: Py_ssize_t = self.locate(first, rows, 8, words)
+            if count == 0:
+                return False
+            first += count
+            if plain and not result:
+                for at in range(count):
+                    cast(pointer[uint64_t], words[at])[0] += _bits(value, size)
+                    value += value_step
+                continue
+            for at in range(count):
+                entry: pointer[uint64_t] = cast(pointer[uint64_t], words[at])
+                if result:
+                    _copy(result, words[at], size)
+                    result += size
+                entry[0] = combine(self.op, self.type, entry[0], _bits(value, size))
+                value += value_step
+        return True
+
+    def update(self, start: p_char, row: pointer[uint64_t]) -> cython.void:
+        """Apply a row of the private table to one PE, and leave in it what the elements held."""
+        adding: cython.bint = self.op == ADD and self.itemsize == 8 and self.type < FLOAT32
+        step: Py_ssize_t = self.step
+        at: Py_ssize_t
+        for at in range(self.length):
+            word: p_char = start + at * step
+            if at & 7 == 0:
+                prefetch_write(word + 4 * _AHEAD * step)
+            if row[at] == self.unchanged and not self.results:
+                continue
+            if adding:
+                row[at] = fetch_add(cast(pointer[uint64_t], word), row[at], RELAXED)
+            else:
+                row[at] = apply(self.op, self.type, word, row[at], 0)
+
+    def add_bases(self, rows: pp_char) -> cython.void:
+        """Add to each result what its element held before this batch."""
+        words = declare(p_char[1024])
+        size: Py_ssize_t = self.itemsize
+        at: Py_ssize_t
+        first: Py_ssize_t = 0
+        while first < self.count:
+            count: Py_ssize_t = self.locate(first, rows, 8, words)
+            for at in range(count):
+                result: p_char = self.results + (first + at) * size
+                old: uint64_t = combine(ADD, self.type, _bits(words[at], 8), _bits(result, size))
+                _copy(result, cast(p_char, address(old)), size)
+            first += count
 
 
 @cython.cfunc

@@ -74,9 +74,9 @@ class Transport:
             apply(op, UINT64, self.there(pe, word), value, 0)
         return 0
 
-    def batch(self, batch: Any) -> None:
-        """Carry out a ``Batch``."""
-        batch.run(self)
+    def batch(self, batch: Any) -> bool:
+        """Carry out a ``Batch``, or write nothing and return False if it is not in range."""
+        return batch.run(self)
 
     def fence(self) -> cython.int:
         """Have earlier operations arrive at each PE before later ones."""

@@ -161,8 +161,11 @@ class Window(Transport):
             pe, word, Atomic(op=op, type=UINT64, value=value, expected=0), NULL, None
         )
 
-    def batch(self, batch: Any) -> None:
+    def batch(self, batch: Any) -> bool:
+        if not batch.in_range():
+            return False
         scattered.run(self, batch)
+        return True
 
     def finish(self, pe: cython.int, keep: object, writing: cython.bint) -> cython.int:
         """Wait until the buffers of the latest operation are free, unless they are kept."""
