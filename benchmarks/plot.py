@@ -16,10 +16,10 @@ def draw(rows: list[Row], path: Path) -> None:
     figure = Figure(figsize=(10, 3.8), layout="constrained")
     panels = figure.subplots(1, len(ops), sharex=True, sharey=True, squeeze=False)[0]
     jobs = grouped(rows, lambda row: (row.mpi, row.layout))
-    for number, ((mpi, layout), job) in enumerate(jobs.items()):
+    for number, ((mpi, layout), job) in enumerate(sorted(jobs.items())):
         peer = "shmem4py" if "shmem4py" in job[0].values else "mpi4py"
         colour, marker = STYLES[number % len(STYLES)]
-        label = f"{peer} on {mpi}, {layout} PEs\ngeometric mean {mean_ratio(job, peer):.1f}×"
+        label = f"{peer} on {mpi}\nmean {mean_ratio(job, peer):.1f}× at {layout} PEs"
         for panel, op in zip(panels, ops, strict=True):
             cells = grouped((row for row in job if row.op == op), lambda row: row.size)
             sizes = sorted(cells)
