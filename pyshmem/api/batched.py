@@ -9,7 +9,6 @@ written, and the accesses are complete on return.
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, Any
 
 import cython
@@ -145,7 +144,7 @@ def _access(
     array: cnp.ndarray = (
         checks.readable(target, name) if op == GET else checks.writable(target, name)
     )
-    block = checks.symmetric(array, name)
+    checks.symmetric(array, name)
     type: cython.int = 0
     if op < PUT:
         type = numbers.word_type(array.descr, True)
@@ -169,7 +168,6 @@ def _access(
         values = None if op == GET else _flat(values, shape)
         flat = cnp.PyArray_Ravel(result, cnp.NPY_CORDER) if fetching else None
         _run(op, type, array, view.step, length, indices, pes, team, values, flat)
-        job.heap.expect_scatter(block.extent, math.prod(shape))
     return result if result is None or shape else result[()]
 
 

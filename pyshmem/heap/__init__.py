@@ -20,7 +20,6 @@ MOST_ALIGNED = 2 << 20
 SCRATCH = 32 << 20  # at the start of each PE's part: for components, not collective
 _DEFAULT_ACROSS_NODES = 1 << 30  # RDMA may pin all of it
 _LARGE = 4 << 20  # from here a block's pages go back to the system
-_MADV_COLLAPSE = 25  # since Linux 6.1
 
 # Takes a word and returns the AND of those of all PEs; the second argument is its length in bytes.
 Agree = Callable[[int, int], int]
@@ -85,20 +84,6 @@ class Heap:
         index = bisect.bisect_right(self._extents, offset, key=_offset)
         extent = self._extents[index - 1] if index else None
         return extent if extent and offset < extent.offset + extent.size else None
-
-    def expect_scatter(self, extent: Extent, accesses: int) -> None:
-        """Count random accesses to a block, and move it to huge pages once that will pay.
-
-        Shared memory rarely gets them by itself, and with small pages each access misses the TLB.
-        """
-        before, extent.scattered = extent.scattered, extent.scattered + accesses
-        if extent.size >= 2 * _LARGE and before <= extent.size // 16 < extent.scattered:
-            start = _round_up(extent.offset, MOST_ALIGNED)
-            nbytes = (extent.offset + extent.size - start) & -MOST_ALIGNED
-            for heap in range(
-                self.segment.address, self.segment.address + self.segment.size, self.stride
-            ):
-                self.segment.advise(heap + start, nbytes, _MADV_COLLAPSE)
 
     def close(self) -> None:
         """Let go of all pages but those of arrays that are still around."""

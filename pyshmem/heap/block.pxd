@@ -8,7 +8,6 @@ cdef extern from "numpy/arrayobject.h":
 cdef class Extent:
     cdef readonly Py_ssize_t offset, size, slot
     cdef public bint freed
-    cdef public Py_ssize_t scattered
     cdef object block
     cdef list dropped
 

@@ -25,7 +25,6 @@ class Extent:
         self.offset, self.size, self.slot = offset, size, slot
         self.dropped = dropped
         self.freed = False
-        self.scattered = 0  # batched accesses so far
 
     def owner(self) -> Block | None:
         """Return the block, while any array has it."""
