@@ -24,7 +24,9 @@ extensions = [
 SHARED = "scoll._cython"
 extensions.append(Extension(SHARED, ["build/cython/_cython.c"], extra_compile_args=["-O2", "-g0"]))
 # Cython misses a changed .pxd that a module reaches only through another one.
-declared = max(path.stat().st_mtime for top in ("scoll", "pyshmem") for path in Path(top).rglob("*.pxd"))
+declared = max(
+    path.stat().st_mtime for top in ("scoll", "pyshmem") for path in Path(top).rglob("*.pxd")
+)
 stale = any(path.stat().st_mtime < declared for path in Path("build/cython").glob("*/**/*.c"))
 jobs = min(8, len(os.sched_getaffinity(0)))
 

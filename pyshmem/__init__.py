@@ -1,6 +1,7 @@
 """OpenSHMEM for Python and NumPy, on any MPI. Call ``init`` first."""
 
-# Each module lists its public names in __all__.
+import typing as _typing
+
 from pyshmem import errors as errors
 from pyshmem.api.atomics import *  # noqa: F403
 from pyshmem.api.batched import *  # noqa: F403
@@ -19,3 +20,10 @@ from pyshmem.constants import *  # noqa: F403
 from pyshmem.job import my_pe as my_pe
 from pyshmem.job import n_pes as n_pes
 from pyshmem.version import __version__ as __version__
+
+if not _typing.TYPE_CHECKING:  # a type checker reads the lists of the modules above
+    __all__ = ["errors"] + [
+        name
+        for name, value in globals().items()
+        if not name.startswith("_") and not isinstance(value, type(errors))
+    ]

@@ -23,6 +23,8 @@ class TeamCore:
 
     def __init__(self, permanent: bool = False) -> None:
         self.permanent = permanent
+        self.router: Any = None
+        self.comm: Any = None
         self.active_set = False
         self.num_contexts = 0
 
@@ -50,6 +52,9 @@ class CtxCore:
 class TeamHandle:
     """The methods of ``Team`` that have to be quick."""
 
+    def __init__(self, core: Any) -> None:
+        self._core = core
+
     def my_pe(self) -> int:
         """Return this PE's number in the team."""
         return job.team(self).rank
@@ -65,6 +70,9 @@ class TeamHandle:
 
 class CtxHandle:
     """The methods of ``Ctx`` that have to be quick."""
+
+    def __init__(self, core: Any) -> None:
+        self._core = core
 
     def fence(self) -> None:
         """Have the context's earlier puts and atomics reach each PE before its later ones."""
@@ -82,6 +90,7 @@ class Job:
 
     def __init__(self) -> None:
         self.world, self.shared = TeamCore(permanent=True), TeamCore(permanent=True)
+        self.teams: Any = None
         self.stop()
 
     def start(self, heap: Any, transport: Transport) -> None:

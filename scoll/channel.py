@@ -35,7 +35,7 @@ class Channel:
         self.rank, self.size, self.pes = group.rank, group.size, group.members
         self.ledger = group.ledger
         self.pending = 0
-        self._scratch = None
+        self._scratch: Any = None
 
     def scratch(self) -> p_char:
         """Return ``SCRATCH_BYTES`` of private memory."""
@@ -99,6 +99,7 @@ class MpiChannel(Channel):
             for index in range(posted):
                 transfer = address(self.transfers[index])
                 wait: spin.Wait = spin.begin(self.ledger, self.pes[transfer.member])
+                wait.driving = True
                 while not libmpi.completed(address(transfer.request)):
                     spin.pause(address(wait))
             self.pending = 0

@@ -92,13 +92,13 @@ class Group:
             ) from None
         finally:
             group.Free()
-        return comm
+        return MPI.Intracomm(comm)
 
     def mpi_group(self) -> Any:
         """Return the members as an MPI group, which the caller frees."""
         return self._include(self.members.tolist())
 
-    def _reordered(self, tag: int) -> MPI.Intracomm:
+    def _reordered(self, tag: int) -> MPI.Comm:
         """Join the members in the job's own order, then sort them by the ranks of our table."""
         group = self._include(sorted(self.members.tolist()))
         unordered = self.world.comm.Create_group(group, tag)

@@ -1,5 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False
-"""A group's running hash of its collective calls, and enough of their past to explain a mismatch."""
+"""A group's running hash of its calls, and enough of their past to explain a mismatch."""
 
 from __future__ import annotations
 
@@ -83,8 +83,8 @@ class Ledger:
         self.key = self.hash = key
         self.owner = owner
         self.calls = 0
-        self.dtypes = [None] * DEPTH
-        self.places = [None] * DEPTH
+        self.dtypes: list[Any] = [None] * DEPTH
+        self.places: list[Any] = [None] * DEPTH
 
     def enter(
         self, kind: Kind, dtype: DType | None, count: int64_t, first: int64_t, second: int64_t

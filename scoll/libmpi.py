@@ -38,7 +38,7 @@ def load() -> None:
     table: cython.pointer[size_t] = cast(cython.pointer[size_t], cast(p_void, address(mpi)))
     for index, name in enumerate(_NAMES.split()):
         table[index] = ctypes.cast(library["MPI_" + name], ctypes.c_void_p).value
-    BYTE = MPI.BYTE.handle
+    BYTE = MPI.BYTE.handle  # type: ignore[name-defined]
     _any_source = MPI.ANY_SOURCE
 
 

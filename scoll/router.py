@@ -37,7 +37,7 @@ class Offer:
 
 
 class Router:
-    """The slots of one group. A caller fills the ``Call`` that ``open`` returns, then ``run``s it."""
+    """The slots of one group. A caller fills the ``Call`` from ``open``, then calls ``run``."""
 
     def __init__(self, group: Any, offers: list[Offer]) -> None:
         self.group = group
@@ -45,10 +45,10 @@ class Router:
         self.rank, self.size, self.members = group.rank, group.size, group.members
         filled = [(offer, offer.module.slots()) for offer in offers]
         self.chains = [[offer for offer, slots in filled if slot in slots] for slot in SLOTS]
-        self.enabled = []
+        self.enabled: list[Offer] = []
         self.call = Call(group)
         self.busy = False
-        self.failure = None
+        self.failure: BaseException | None = None
 
     def components(self) -> dict[str, str | None]:
         """Name the component that is asked first, for each slot."""

@@ -20,7 +20,7 @@ _GROUP = "scoll.components"
 @functools.cache
 def components() -> tuple[Component, ...]:
     """Return the built-in components, then those that other packages have installed."""
-    found = {kind.name: kind() for kind in BUILT_IN}
+    found: dict[str, Component] = {kind.name: kind() for kind in BUILT_IN}
     for point in _entry_points():
         try:
             component = point.load()()

@@ -69,7 +69,7 @@ class World:
         self.comm.Set_errhandler(MPI.ERRORS_RETURN)
         self.rank, self.size = comm.Get_rank(), comm.Get_size()
         whole = MPI.COMM_WORLD if MPI.Is_initialized() else comm  # a session has no COMM_WORLD
-        self.highest_tag: int = min(whole.Get_attr(MPI.TAG_UB) or 32767, 2**31 - 1)  # type: ignore[type-var,assignment]
+        self.highest_tag: int = min(whole.Get_attr(MPI.TAG_UB) or 32767, 2**31 - 1)
         try:
             probe = Segment.create(mmap.PAGESIZE)
         except OSError:
@@ -82,7 +82,7 @@ class World:
             MPI.Get_processor_name(),
             machine,
             frozenset(os.sched_getaffinity(0)),
-            probe and probe.ticket,
+            probe.ticket if probe else None,
             MPI.Query_thread() if MPI.Is_initialized() else MPI.THREAD_SERIALIZED,
             terms,
         )

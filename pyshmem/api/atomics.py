@@ -21,8 +21,8 @@ from pyshmem import errors
 from pyshmem.constants import AMO
 
 if TYPE_CHECKING:
-    from pyshmem.api.types import Buffer, Index
     from pyshmem.api.context import Ctx
+    from pyshmem.api.types import Buffer, Index
 
 __all__ = [
     "atomic_add",

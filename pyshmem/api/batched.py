@@ -26,9 +26,9 @@ from pyshmem import errors
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from pyshmem.api.types import Array, Buffer
     from pyshmem.api.context import Ctx
     from pyshmem.api.team import Team
+    from pyshmem.api.types import Array, Buffer
 
 __all__ = [
     "atomic_add_at",
@@ -114,7 +114,7 @@ def get_at(
     ctx: Ctx | None = None,
     team: Team | None = None,
 ) -> Any:
-    """Return element ``index`` of ``source`` on PE ``pe``, in the shape that the two broadcast to."""
+    """Return element ``index`` of ``source`` on PE ``pe``, in the shape they broadcast to."""
     return _access(GET, True, source, index, None, pe, job.numbering(ctx, team))
 
 
@@ -220,7 +220,7 @@ def _integers(given: object, name: str, length: Py_ssize_t, team: TeamCore) -> c
 
 @cython.cfunc
 @cython.exceptval(-1)
-def _check_range(array: object, name: str, length: Py_ssize_t, team: TeamCore) -> cython.int:
+def _check_range(array: Any, name: str, length: Py_ssize_t, team: TeamCore) -> cython.int:
     for entry in (int(np.min(array)), int(np.max(array))) if np.size(array) else ():
         if name == "pe":
             checks.member(team, entry)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 cnp.import_array()
 
 
-def readable(array: object, name: str) -> ndarray:
+def readable(array: Any, name: str) -> ndarray:
     """Return an array, or anything with a buffer, as an array."""
     if cnp.PyArray_Check(array):
         return cast(ndarray, array)
@@ -188,7 +188,7 @@ def holds(room: Py_ssize_t, needed: Py_ssize_t, name: str) -> cython.int:
 
 def named(table: dict[Any, int], key: object, name: str) -> cython.int:
     """Look up a member of an enumeration, or its name in any case."""
-    if isinstance(key, str) or isinstance(key, int):
+    if isinstance(key, (str, int)):
         found = table.get(key)
         if found is None and isinstance(key, str):
             found = table.get(key.strip().lower())

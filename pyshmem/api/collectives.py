@@ -2,7 +2,7 @@
 """Collectives on arrays.
 
 They take any arrays, symmetric or not, and need no barrier before or after. Elements go in C order.
-``size`` is how many each PE gives, by default all of its source, and ``team`` is by default the world.
+``size`` is how many each PE gives, by default all of its source. ``team`` is by default the world.
 """
 
 from __future__ import annotations
@@ -25,8 +25,8 @@ from pyshmem.constants import OP, OP_SUM
 if TYPE_CHECKING:
     from cython.cimports.pyshmem.api.collectives import Kind, TeamCore, ndarray
 
-    from pyshmem.api.types import Buffer, Index
     from pyshmem.api.team import Team
+    from pyshmem.api.types import Buffer, Index
 
 __all__ = [
     "alltoall",

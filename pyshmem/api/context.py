@@ -7,9 +7,9 @@ from typing import Self
 
 from pyshmem import errors
 from pyshmem.api import checks
+from pyshmem.api.team import Team
 from pyshmem.constants import CTX, CTX_SESSION_BATCH
 from pyshmem.job import JOB, CtxCore, CtxHandle
-from pyshmem.api.team import Team
 
 __all__ = ["CTX_DEFAULT", "CTX_INVALID", "Ctx"]
 
@@ -25,7 +25,7 @@ class Ctx(CtxHandle):
     def __init__(self, ctx: Ctx | None = None) -> None:
         if ctx is not None and not isinstance(ctx, Ctx):
             raise errors.ArgumentTypeError(f"ctx must be a Ctx or None, not {type(ctx).__name__}")
-        self._core = None if ctx is None else ctx._core
+        super().__init__(None if ctx is None else ctx._core)
 
     def _identity(self) -> CtxCore | None:
         return self._core if self._core is not None and self._core.alive() else None

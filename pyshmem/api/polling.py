@@ -151,7 +151,7 @@ def _look(condition: pointer[Condition], mode: cython.int, state: pointer[uint64
     if mode == ANY and count > 1:  # a fixed start, or one that steps on, could starve an element
         _turn += 1
         first = mix(mix(_turn, 0), 0) % count
-    found = None
+    found: Any = None
     watched: cython.bint = False
     index: Py_ssize_t
     for index in range(first, first + count):

@@ -17,9 +17,9 @@ from pyshmem import errors
 from pyshmem.api import batched
 
 if TYPE_CHECKING:
-    from pyshmem.api.types import Array, Buffer, Index
     from pyshmem.api.context import Ctx
     from pyshmem.api.team import Team
+    from pyshmem.api.types import Array, Buffer, Index
 
 __all__ = ["Remote", "addr_accessible", "pe_accessible", "ptr", "remote", "team_ptr"]
 
@@ -27,7 +27,7 @@ cnp.import_array()
 
 
 def ptr(target: Buffer, pe: Index) -> Array | None:
-    """Return PE ``pe``'s copy of a symmetric array for direct use, or None if it is on another node."""
+    """Return PE ``pe``'s copy of a symmetric array for direct use, or None across nodes."""
     return team_ptr(None, target, pe)
 
 
@@ -114,8 +114,11 @@ class Remote:
         part, scalar = self.part(key)
         if part is None:
             offsets = self.offsets(key)
+            # An index of the same kind on a stand-in gives NumPy's own rules for the value.
             values = np.empty(offsets.shape, self.array.descr)
-            values[...] = value
+            masked = cnp.PyArray_Check(key) and key.dtype == bool and key.ndim == self.array.ndim
+            rows = np.atleast_1d(values)
+            rows[np.ones(len(rows), bool) if masked else np.arange(len(rows))] = value
             batched.put_offsets(self.array, offsets, values, self.pe)
             return
         values = value
@@ -134,8 +137,8 @@ class Remote:
         return None if job.counting else there
 
     @cython.cfunc
-    def part(self, key: object) -> tuple[Any, bool]:
-        """Return the view that a key selects or else None, and whether NumPy would give a scalar."""
+    def part(self, key: Any) -> tuple[Any, bool]:
+        """Return the view that a key selects, if any, and whether NumPy would give a scalar."""
         found = self.array[key]
         if cnp.PyArray_Check(found):
             is_view = np.may_share_memory(found, self.array) or found.dtype != self.array.descr
@@ -144,7 +147,7 @@ class Remote:
         return self.array[(*[int(index) for index in keys], ...)], True
 
     @cython.cfunc
-    def offsets(self, key: object) -> object:
+    def offsets(self, key: Any) -> object:
         """Return the distance from the array's first element of each that a key selects."""
         array = cast(object, self.array)
         if array.ndim == 1 and cnp.PyArray_Check(key) and key.dtype.kind in "iu":

@@ -18,8 +18,8 @@ from cython.cimports.pyshmem.transport.view import View, packed, select, view_of
 if TYPE_CHECKING:
     from cython.cimports.pyshmem.api.rma import ndarray
 
-    from pyshmem.api.types import Buffer, Index
     from pyshmem.api.context import Ctx
+    from pyshmem.api.types import Buffer, Index
 
 __all__ = [
     "fence",

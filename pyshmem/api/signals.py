@@ -18,8 +18,8 @@ from pyshmem import errors
 from pyshmem.constants import SIGNAL
 
 if TYPE_CHECKING:
-    from pyshmem.api.types import Array, Buffer, Index
     from pyshmem.api.context import Ctx
+    from pyshmem.api.types import Array, Buffer, Index
 
 __all__ = ["put_signal", "put_signal_nbi", "signal_add", "signal_fetch", "signal_set"]
 

@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import cython
 import numpy as np
@@ -87,8 +87,8 @@ def run(
     plan: pointer[Plan],
     dtype: DType,
     reducer: Reducer | None,
-    target: object,
-    source: object,
+    target: Any,
+    source: Any,
 ) -> cython.int:
     """Run a plan. ``first`` is a broadcast's root, or says that a scan is exclusive."""
     to: p_char = plan.target.data

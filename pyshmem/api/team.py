@@ -30,7 +30,7 @@ class Team(TeamHandle):
             raise errors.ArgumentTypeError(
                 f"team must be a Team or None, not {type(team).__name__}"
             )
-        self._core = None if team is None else team._core
+        super().__init__(None if team is None else team._core)
 
     @classmethod
     def _of(cls, core: TeamCore, num_contexts: int | None = None) -> Self:

@@ -14,12 +14,12 @@ from typing import Any
 import cython
 from cython import Py_ssize_t, address, cast, p_char
 from cython.cimports import numpy as cnp
+from cython.cimports.cpython.pythread import PyThread_get_thread_ident
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.pyshmem.api import checks, polling
 from cython.cimports.pyshmem.job import job
 from cython.cimports.pyshmem.transport.atomic import ADD, COMPARE_SWAP, FETCH, SET, UINT64
 from cython.cimports.pyshmem.transport.local import Atomic
-from cython.cimports.cpython.pythread import PyThread_get_thread_ident
 from cython.cimports.scoll.cpu import spin
 
 from pyshmem import errors

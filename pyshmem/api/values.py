@@ -1,5 +1,5 @@
 # cython: language_level=3
-"""Collectives that take a scalar or an ordinary array, and return the result. Nothing is pickled."""
+"""Collectives that take a scalar or any array, and return the result. Nothing is pickled."""
 
 from __future__ import annotations
 
@@ -27,9 +27,9 @@ from pyshmem import errors, kinds
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+    from pyshmem.api.team import Team
     from pyshmem.api.types import Array, Index
     from pyshmem.constants import OP
-    from pyshmem.api.team import Team
 
 __all__ = ["allgather", "allreduce", "alltoallv", "bcast"]
 
@@ -138,7 +138,7 @@ def allgather(x: ArrayLike, team: Team | None = None) -> Array:
 
 
 def alltoallv(x: ArrayLike, counts: ArrayLike, team: Team | None = None) -> tuple[Array, Array]:
-    """Send the first ``counts[0]`` rows of ``x`` to PE 0, the next ``counts[1]`` to PE 1, and so on.
+    """Send the first ``counts[0]`` rows of ``x`` to PE 0, the next ``counts[1]`` to PE 1, etc.
 
     Return the rows that arrive, in the order of their senders, and how many came from each.
     """
@@ -217,9 +217,8 @@ def _array(x: object) -> cnp.ndarray:
         if type(x) is int:
             raise errors.ValueRangeError(f"x ({x}) does not fit dtype int64")
         checks.movable(array.descr)
-        if type(x) is bytes or type(x) is str:  # NumPy's strings would lose trailing NULs
-            if array.item() != x:
-                raise errors.ValueRangeError("x ends in NUL; send it as an array of uint8")
+        if isinstance(x, (bytes, str)) and array.item() != x:  # NumPy drops trailing NULs
+            raise errors.ValueRangeError("x ends in NUL; send it as an array of uint8")
     return array
 
 

@@ -19,12 +19,13 @@ cnp.import_array()
 
 
 class Extent:
-    """The place of an allocation. Its ``slot`` goes into ``dropped`` when no array is left on it."""
+    """The place of an allocation. Its ``slot`` goes into ``dropped`` when its last array dies."""
 
     def __init__(self, offset: int, size: int, slot: int, dropped: list[int]) -> None:
         self.offset, self.size, self.slot = offset, size, slot
         self.dropped = dropped
         self.freed = False
+        self.block: Any = None
 
     def owner(self) -> Block | None:
         """Return the block, while any array has it."""

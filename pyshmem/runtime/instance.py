@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pyshmem import config, kinds
 from pyshmem.constants import MAJOR_VERSION, MINOR_VERSION, VENDOR_STRING
@@ -16,7 +16,7 @@ from pyshmem.transport.local import Transport
 from pyshmem.transport.port import Port
 from pyshmem.transport.window import Window
 from pyshmem.version import __version__
-from scoll import Group, Settings, selection
+from scoll import Group, Param, Settings, selection
 from scoll.cpu import spin
 from scoll.world import World
 
@@ -28,7 +28,7 @@ class Instance:
     """Making one is collective over ``comm``, and opens the library for calls."""
 
     def __init__(self, comm: MPI.Intracomm, settings: Settings) -> None:
-        shared = [config.SYMMETRIC_SIZE, config.MONITOR, *selection.parameters()]
+        shared: list[Param[Any]] = [config.SYMMETRIC_SIZE, config.MONITOR, *selection.parameters()]
         terms = {"the version of pyshmem": __version__} | {p.name: settings[p] for p in shared}
         world = self.world = World(comm, terms)
         self.watcher = Watcher(world, settings[config.LONG_WAIT])
@@ -51,6 +51,7 @@ class Instance:
         bases = {
             pe: heap.segment.address + rank * heap.stride for rank, pe in enumerate(neighbours)
         }
+        transport: Transport
         if world.spans_nodes:
             transport = Window(world, bases, heap.stride, settings[config.PROGRESS_THREAD])
         else:

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 def combine(op: cython.int, type: cython.int, old: uint64_t, value: uint64_t) -> uint64_t:
     """Return what ``op`` leaves in a word that held ``old``. As in NumPy, a NaN always wins."""
-    if op == AND or op == OR or op == XOR:
+    if op in (AND, OR, XOR):
         return old & value if op == AND else old | value if op == OR else old ^ value
     less: cython.bint = value < old
     if type >= FLOAT32:

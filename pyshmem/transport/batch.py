@@ -113,7 +113,7 @@ class Batch:
 
     def identity(self) -> Any:
         """Return the bits of the value with which the operation changes nothing."""
-        dtype = self.value.dtype
+        dtype = cast(object, self.value).dtype
         low, high = (
             (-np.inf, np.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
         )

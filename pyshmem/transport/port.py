@@ -19,7 +19,7 @@ class Port:
     """Implements ``scoll.world.Port``. ``space`` hands out the scratch's offsets."""
 
     transport: Transport
-    space: object
+    space: Any
     base = cython.declare(size_t, visibility="readonly")
 
     def __init__(self, transport: Transport, space: Any) -> None:

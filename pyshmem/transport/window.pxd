@@ -14,9 +14,11 @@ cdef class Window(Transport):
     cdef uint64_t[::1] issued, completed
     cdef uint64_t all_issued, all_completed
     cdef list kept
+    cdef dict datatypes
     cdef bint threads, serving
     cdef object thread
 
     cdef int transfer(self, int pe, View *there, View *here, bint putting, object keep) except -1
+    cdef object datatype(self, View *view, Py_ssize_t first, Py_ssize_t count)
     cdef int finish(self, int pe, object keep, bint writing) except -1
     cdef int flush(self, int pe, bint remotely) except -1

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 cnp.import_array()
 
 _PIECE = declare(Py_ssize_t, 1 << 30)  # MPI's counts are ints
+_MOST_DATATYPES = 32
 
 
 class Window(Transport):
@@ -51,7 +52,8 @@ class Window(Transport):
             self.types[index] = getattr(MPI, name).handle
         self.issued, self.completed = np.zeros((2, world.size), np.uint64)
         self.all_issued = self.all_completed = 0
-        self.kept = []
+        self.kept: list[object] = []
+        self.datatypes: dict[object, Any] = {}
         self.threads = world.thread_level == MPI.THREAD_MULTIPLE
         # Open MPI 4's windows refuse THREAD_MULTIPLE, but it takes its locks at any level above
         # SINGLE. There the thread holds the GIL, as do all calls of ours.
@@ -75,6 +77,7 @@ class Window(Transport):
         if self.serving:
             self.serving = False
             self.thread.join()
+        self.forget_datatypes()
         self.window.Unlock_all()
         self.window.Free()
 
@@ -118,19 +121,32 @@ class Window(Transport):
             offset: Py_ssize_t = there.data - self.base + done
             layout: libmpi.Handle = libmpi.BYTE
             count: cython.int = nbytes
-            datatype = None
             if not is_dense(there):
                 elements: Py_ssize_t = max(1, nbytes // here.itemsize)
-                datatype = _datatype(there, done // here.itemsize, elements).Commit()
+                layout = self.datatype(there, done // here.itemsize, elements).handle
                 offset = there.data - self.base + span(there).offset
-                layout, count, nbytes = datatype.handle, 1, elements * here.itemsize
+                count, nbytes = 1, elements * here.itemsize
             data: p_char = here.data + done
             check(function(data, nbytes, libmpi.BYTE, pe, offset, count, layout, self.win))
-            if datatype is not None:
-                self.flush(pe, putting)  # not every MPI keeps a datatype that is still in use
-                datatype.Free()
             done += nbytes
         return self.finish(pe, keep, putting)
+
+    def datatype(self, view: pointer[View], first: Py_ssize_t, count: Py_ssize_t) -> object:
+        """Return MPI's description of some elements. The same few layouts tend to recur."""
+        axes = [(view.shape[axis], view.strides[axis]) for axis in range(view.ndim)]
+        key = (first, count, view.count, view.itemsize, view.step, view.stride, view.block, *axes)
+        if key not in self.datatypes:
+            if len(self.datatypes) == _MOST_DATATYPES:
+                self.forget_datatypes()
+            self.datatypes[key] = _describe(view, first, count).Commit()
+        return self.datatypes[key]
+
+    def forget_datatypes(self) -> None:
+        """Free the datatypes. Not every MPI keeps one that an unfinished operation uses."""
+        datatypes, self.datatypes = self.datatypes, {}
+        self.window.Flush_all()
+        for datatype in datatypes.values():
+            datatype.Free()
 
     def atomic(
         self, pe: cython.int, word: p_char, atomic: Atomic, old: p_char, keep: object
@@ -222,7 +238,7 @@ THREAD_NAME = "pyshmem progress"
 
 
 @cython.cfunc
-def _datatype(view: pointer[View], first: Py_ssize_t, count: Py_ssize_t) -> object:
+def _describe(view: pointer[View], first: Py_ssize_t, count: Py_ssize_t) -> object:
     """Describe some elements of a view to MPI, counting from the start of its span."""
     from mpi4py import MPI
 

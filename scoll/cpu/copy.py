@@ -14,7 +14,7 @@ from cython.cimports.libc.string import memcpy
 from cython.cimports.scoll.cpu.intrinsics import stream16
 
 _PIECE = declare(Py_ssize_t, 64 << 10)  # still in a near cache when it is read the second time
-# Up to about here memcpy writes whole lines without first fetching them from the core that has them.
+# Up to about here memcpy writes whole lines without first fetching them from another core.
 _STRING = declare(Py_ssize_t, 256 << 10)
 
 

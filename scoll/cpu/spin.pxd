@@ -3,6 +3,7 @@ from libc.stdint cimport uint64_t
 cdef struct Wait:
     int spins
     int peer
+    bint driving  # the caller drives MPI itself
     void *subject
     double timeout
     double began

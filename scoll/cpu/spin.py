@@ -74,6 +74,7 @@ def begin(subject: object, peer: cython.int) -> Wait:
     return Wait(
         spins=0,
         peer=peer,
+        driving=False,
         subject=cast(p_void, subject),
         timeout=-1,
         began=0,
@@ -106,7 +107,7 @@ def pause(wait: pointer[Wait]) -> cython.int:
         _watcher(cast(object, wait.subject), wait.peer, wait.serial, elapsed)
 
     drive: cython.bint = _serving or elapsed > 1e-3
-    if drive and _comm:
+    if drive and _comm and not wait.driving:
         libmpi.probe(_comm)
     with cython.nogil:
         if _serving or elapsed < _DROWSY:

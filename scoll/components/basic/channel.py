@@ -44,7 +44,7 @@ class PutChannel(Channel):
             raise ExhaustedError("the basic component has no scratch left; destroy finished teams")
         self.own = cast(p_char, cast(size_t, self.port.base + offset))
         self.sent, self.received = np.zeros((2, self.size), np.uint64)
-        self.invited = False
+        self.invited, self.pending = False, 0
 
     def close(self) -> None:
         """Give the scratch back."""

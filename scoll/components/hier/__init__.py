@@ -1,5 +1,7 @@
 """The component for groups over several nodes."""
 
+import itertools
+
 from scoll.components.hier.module import HierModule
 from scoll.components.mpi import Mpi
 from scoll.components.sm import Sm
@@ -30,8 +32,10 @@ class _Levels(HierModule):
         self._levels: list[tuple[Group, Module]] = []
 
     def slots(self) -> list[str]:
-        # In a scan or an alltoall, no data would be spared the crossing.
-        return ["sync", "broadcast", "reduce", "collect", "fcollect"]
+        # Nothing would be spared the crossing in an alltoall, or a scan that hops between nodes.
+        nodes = self._group.nodes
+        in_runs = len(list(itertools.groupby(nodes))) == len(set(nodes))
+        return ["sync", "broadcast", "reduce", "collect", "fcollect", *["scan"] * in_runs]
 
     def enable(self) -> None:
         group = self._group

@@ -8,13 +8,18 @@ from typing import TYPE_CHECKING, Any
 import cython
 import numpy as np
 from cython import Py_ssize_t, address, cast, p_char, pointer
+from cython.cimports import numpy as cnp
 from cython.cimports.scoll.algorithms.moving import ring_collect
 from cython.cimports.scoll.algorithms.table import ChannelModule
-from cython.cimports.scoll.call import BROADCAST, COLLECT, REDUCE, SYNC
+from cython.cimports.scoll.call import BROADCAST, COLLECT, REDUCE, SCAN, SYNC
 from cython.cimports.scoll.cpu.copy import copy
 
 if TYPE_CHECKING:
     from cython.cimports.scoll.components.hier.module import Block, Call, Module
+
+cnp.import_array()
+
+_PIECE = 512 << 10
 
 
 class HierModule(Module):
@@ -23,6 +28,7 @@ class HierModule(Module):
     def connect(self, nodes: list[list[int]], node: int, inside: Any, between: Any) -> None:
         """Take the ranks on each node, this member's node, and each level's group and module."""
         self.node = node
+        self.scratch = np.empty(2 * _PIECE, np.uint8)
         if inside:
             self.local, self.inside = Call(inside[0]), inside[1]
         if between:
@@ -47,6 +53,9 @@ class HierModule(Module):
             self.broadcast(call)
         elif call.slot in (SYNC, REDUCE):
             self.reduce(call)
+        elif call.slot == SCAN:
+            for start in range(0, max(1, call.nbytes), _PIECE):
+                self.scan(call, start, min(_PIECE, call.nbytes - start))
         else:
             self.collect(call)
         return 1
@@ -81,6 +90,33 @@ class HierModule(Module):
         if self.between is not None:
             self.between.run(self.remote.aim(call.slot, call.target, partial, call.nbytes))
         return self.spread(call.target, call.target, call.nbytes, 0)
+
+    def scan(self, call: Call, start: Py_ssize_t, nbytes: Py_ssize_t) -> cython.int:
+        """Scan a piece inside the node, then add the total of the nodes before."""
+        target: p_char = call.target + start
+        source: p_char = call.source + start
+        before: p_char = cnp.PyArray_BYTES(self.scratch)
+        total: p_char = before + len(self.scratch) // 2
+        if self.inside is None:
+            copy(total, source, nbytes)
+        elif self.node < self.ranks.shape[0] - 1:  # nobody needs the last node's
+            self.inside.run(self.local.aim(REDUCE, total, source, nbytes))
+        if self.between is not None:
+            self.remote.exclusive = True
+            self.between.run(self.remote.aim(SCAN, before, total, nbytes))
+        if self.inside is not None:
+            self.local.exclusive = call.exclusive
+            self.inside.run(self.local.aim(SCAN, target, source, nbytes))
+            source = target
+        if self.node:
+            self.spread(before, before, nbytes, 0)
+        if call.exclusive and self.between is not None:
+            copy(target, before, nbytes)
+        elif self.node:
+            call.reducer.apply(target, before, source, nbytes)
+        else:
+            copy(target, source, nbytes)
+        return 0
 
     def collect(self, call: Call) -> cython.int:
         place: cython.int

@@ -15,7 +15,7 @@ Array = NDArray[Any]
 
 _PIECE = 1 << 24  # bytes of a reduction at once, which bounds the scratch that MPI takes
 # Left out: sums of 8 and 16 bits saturate in Open MPI, and MPIs differ on the maximum of a NaN.
-_OPS = {np.add: "SUM", np.multiply: "PROD"}
+_OPS: dict[Any, str] = {np.add: "SUM", np.multiply: "PROD"}
 _INTEGER_OPS = {np.bitwise_and: "BAND", np.bitwise_or: "BOR", np.bitwise_xor: "BXOR", **_OPS}
 _TYPES = {"i4": "UINT32_T", "u4": "UINT32_T", "i8": "UINT64_T", "u8": "UINT64_T"}
 _TYPES |= {"f4": "FLOAT", "f8": "DOUBLE"}

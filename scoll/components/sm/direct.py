@@ -39,7 +39,7 @@ class Direct:
         return data - self.base if self.base <= data < self.base + self.limit else -1
 
     def survey(self, call: Call, if_staged: cython.bint, if_direct: cython.bint) -> cython.int:
-        """Meet, and tell whether all arrays are within reach. This also settles the kind of store."""
+        """Meet, and tell whether all arrays are within reach. Also settle the kind of store."""
         ring: Ring = self.ring
         notice: pointer[Notice] = cast(pointer[Notice], ring.advance(cython.sizeof(Notice)))
         notice.target, notice.source = self.offset(call.target), self.offset(call.source)

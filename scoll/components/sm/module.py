@@ -33,6 +33,7 @@ class SmModule(Module):
         self, group: Any, radix: int, direct_size: int, stage_size: int, stream_size: int
     ) -> None:
         self.checks_calls = True
+        self.memory: Any = None
         self.group, self.radix = group, radix
         self.direct_size, self.stage_size, self.stream_size = direct_size, stage_size, stream_size
 

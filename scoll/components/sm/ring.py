@@ -2,8 +2,8 @@
 """The flags and slots by which the members of a node pass data and keep in step.
 
 All members count the same steps. In step s a member writes only its own slot s mod ``SLOTS``: data,
-then the ledger's hash, then the stamp (s, level). Whoever has seen the stamp may read the rest, until
-it posts a later step itself.
+then the ledger's hash, then the stamp (s, level). Whoever has seen the stamp may read the rest,
+until it posts a later step itself.
 
 A step ends in one of two ways. In ``meet`` everyone hears, level by level, from everyone. In
 ``follow`` everyone hears from one member, who does not wait. Having met at step m, a member knows
@@ -59,6 +59,7 @@ class Ring:
         self.heads = cast(p_char, cast(size_t, self.segment.address))
         self.bodies = self.heads + heads
         self.step = self.met = 0
+        self.streaming = False
 
     def head(self, member: cython.int) -> pointer[Head]:
         return cast(pointer[Head], self.row + member * self.spacing)
