@@ -1,0 +1,146 @@
+"""Write api.md from the docstrings, and the table of parameters in components.md.
+
+Run it as ``python docs/generate.py``, after building: it reads the compiled modules.
+"""
+
+import enum
+import importlib
+import inspect
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pyshmem
+from pyshmem import config, constants, errors
+from scoll import Param, selection
+from scoll.components import BUILT_IN
+
+DOCS = Path(__file__).parent
+
+INTRODUCTION = """\
+<!-- docs/generate.py writes this page from the docstrings -->
+# API reference
+
+Everything is in the module `pyshmem`, and the exceptions in `pyshmem.errors`. Where `team` or `ctx`
+is None, it is `TEAM_WORLD` or `CTX_DEFAULT`. `help()` and editors also show the parameters' types."""
+
+# The title of each section, and its module in pyshmem.api.
+SECTIONS = {
+    "Setup": "setup",
+    "Memory": "memory",
+    "Teams": "team",
+    "Contexts": "context",
+    "Put and get": "rma",
+    "Remote arrays": "remote",
+    "Atomics": "atomics",
+    "Batched access": "batched",
+    "Signals": "signals",
+    "Waits": "waits",
+    "Locks": "locks",
+    "Collectives": "collectives",
+    "Collectives on values": "values",
+}
+
+
+def pages() -> dict[Path, str]:
+    """Return what each generated page should hold."""
+    components = DOCS / "components.md"
+    before, start, _, end, after = re.split(
+        r"(?m)^(<!-- .* -->\n)", components.read_text(encoding="utf-8")
+    )
+    return {
+        DOCS / "api.md": "\n\n".join(reference()) + "\n",
+        components: f"{before}{start}\n{parameters()}\n\n{end}{after}",
+    }
+
+
+def reference() -> Iterator[str]:
+    """Yield the paragraphs of api.md."""
+    yield INTRODUCTION
+    titles = [*SECTIONS, "Constants", "Exceptions"]
+    yield " · ".join(f"[{title}](#{title.lower().replace(' ', '-')})" for title in titles)
+    for title, stem in SECTIONS.items():
+        module = importlib.import_module(f"pyshmem.api.{stem}")
+        yield f"## {title}\n\n{prose(module)}"
+        names = module.__all__ + (["my_pe", "n_pes"] if stem == "setup" else [])
+        if handles := [f"`{name}`" for name in names if name.isupper()]:
+            yield f"Predefined: {', '.join(handles)}."
+        for name in sorted(name for name in names if not name.isupper()):
+            yield from entries(name, getattr(pyshmem, name))
+    yield "## Constants\n\nEach member also has a name in the module: `CMP.EQ` is `CMP_EQ`."
+    yield enumerations()
+    plain = [name for name in constants.__all__ if type(getattr(constants, name)) in (int, str)]
+    yield f"The others are {', '.join(f'`{name}`' for name in plain)} and `__version__`."
+    yield f"## Exceptions\n\n{prose(errors)}"
+    yield exceptions()
+
+
+def entries(name: str, item: Any) -> Iterator[str]:
+    """Describe a function or property, or a class and its members."""
+    yield f"{'####' if '.' in name else '###'} `{name}{signature(item)}`\n\n{prose(item)}"
+    if inspect.isclass(item):
+        for key, member in inspect.getmembers(item):
+            if not key.startswith("_") and inspect.getdoc(member):
+                yield from entries(f"{name}.{key}", member)
+
+
+def signature(item: Any) -> str:
+    """Spell a function's parameters without their types, and its result where that tells anything."""
+    if not inspect.isroutine(item):
+        return ""
+    whole = inspect.signature(item)
+    bare = [p.replace(annotation=p.empty) for p in whole.parameters.values() if p.name != "self"]
+    text = re.sub(r"<(\w+)\.(\w+): .*?>", r"\1_\2", str(inspect.Signature(bare)))  # enumerations
+    result = whole.return_annotation
+    return text if result in ("None", "Any") else f"{text} -> {result}"
+
+
+def prose(item: Any) -> str:
+    return inspect.cleandoc(item.__doc__).replace("``", "`")
+
+
+def enumerations() -> str:
+    kinds = [getattr(constants, name) for name in constants.__all__]
+    rows = [
+        (f"`{kind.__name__}`", ", ".join(f"`{name}`" for name in kind.__members__), prose(kind))
+        for kind in kinds
+        if isinstance(kind, enum.EnumType)
+    ]
+    return table(("enumeration", "members", "meaning"), rows)
+
+
+def exceptions() -> str:
+    rows = []
+    for name in errors.__all__:
+        kind = getattr(errors, name)
+        bases = ", ".join(f"`{base.__name__}`" for base in kind.__bases__)
+        rows.append((f"`{name}`", bases, prose(kind)))
+    return table(("exception", "bases", "meaning"), rows)
+
+
+def parameters() -> str:
+    """Tabulate the parameters, without those of any installed plug-in."""
+    params = [*config.OWN, selection.COMPONENTS]
+    params += [param for kind in BUILT_IN for param in kind().parameters()]
+    rows = [(f"`{param.name}`", default(param), param.help) for param in params]
+    return table(("parameter", "default", "meaning"), rows)
+
+
+def default(param: Param[Any]) -> str:
+    value = param.default
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if value and param.name.endswith("_SIZE") and value % 1024 == 0:
+        return f"{value >> 10}k" if value % 2**20 else f"{value >> 20}M"
+    return "" if value is None else str(value).removesuffix(".0")
+
+
+def table(heads: tuple[str, ...], rows: list[Any]) -> str:
+    lines = [f"| {' | '.join(row)} |".replace("\n", " ") for row in [heads, *rows]]
+    return "\n".join([lines[0], "|---" * len(heads) + "|", *lines[1:]])
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")
