@@ -1,7 +1,9 @@
 """Finding out whether the members of a group have made different calls, and which.
 
 A member that has waited for a while sends its hash to the one that it waits for. If that one had
-another hash at the same call, the two swap their histories and both raise.
+another hash at the same call, it answers with its history. The first then words a verdict, which
+spreads to every member that asks one who has it. Any wait passes these notices on, but only a wait
+in the group itself raises.
 """
 
 from __future__ import annotations
@@ -11,14 +13,16 @@ from typing import TYPE_CHECKING, NoReturn
 
 from scoll.errors import MismatchError
 from scoll.ledger import Ledger
-from scoll.places import current_line
+from scoll.places import UNKNOWN, current_line
 
 if TYPE_CHECKING:
     from scoll.world import World
 
-_PATIENCE = 5  # seconds that a PE with proof of a mismatch waits for the other side's account
+_PATIENCE = 3  # seconds that a PE with proof of a mismatch waits for the other side's account
+_LOCATING = 1  # seconds that another thread gets to note the line of its call
+_RULE = "All PEs of a team must make the same collective calls, in the same order."
 
-History = dict[int, tuple[int, str, str]]
+Entry = tuple[int, str, str]  # a call's hash, description and place
 
 
 class Inquiry:
@@ -26,47 +30,76 @@ class Inquiry:
 
     def __init__(self, world: World) -> None:
         self._world = world
-        world.notices.handlers.update(hash=self._check, history=self._judge)
+        self._verdicts: dict[int, MismatchError] = {}
+        self._suspected: dict[int, float] = {}
+        world.notices.handlers.update(hash=self._check, history=self._judge, verdict=self._accept)
 
     def ask(self, ledger: Ledger, pe: int) -> None:
         """Ask ``pe``, for whom this thread is waiting, whether it has made the same calls."""
         ledger.place(current_line())
         self._world.notices.send(pe, "hash", ledger.key, ledger.calls - 1, ledger.hash)
+        self._listen(ledger)
 
     def accuse(self, ledger: Ledger, pe: int) -> NoReturn:
         """Raise, since ``pe`` is known to have another hash."""
         ledger.place(current_line())
         history = ledger.history()
-        self._world.notices.send(pe, "history", ledger.key, history)
         deadline = time.monotonic() + _PATIENCE
         while time.monotonic() < deadline:
-            self._world.notices.serve()
-            time.sleep(0.005)
-        _, call, place = history[max(history)]
-        self._fail(ledger, f"  PE {self._world.rank}: {call}\n    at {place}\n  PE {pe}: another")
+            self._world.notices.send(pe, "history", ledger.key, history)
+            self._listen(ledger)
+            time.sleep(0.02)
+        ours = _side(self._world.rank, history[max(history)])
+        theirs = f"  PE {pe}: another call, from which it has gone on to other work"
+        self._accept(pe, ledger.key, self._word(ledger, [ours, theirs]))
+        raise self._verdicts[ledger.key]
+
+    def _listen(self, ledger: Ledger) -> None:
+        self._world.notices.serve()
+        if ledger.key in self._verdicts:
+            raise self._verdicts[ledger.key]
 
     def _check(self, pe: int, key: int, number: int, hash: int) -> None:
         ledger = self._world.ledgers.get(key)
-        if ledger is not None and number < ledger.calls:
+        if not self._pass_on(pe, key) and ledger is not None and number < ledger.calls:
             history = ledger.history()
-            if number in history and history[number][0] != hash:
+            if number in history and history[number][0] != hash and self._ready(key, history):
                 self._world.notices.send(pe, "history", key, history)
 
-    def _judge(self, pe: int, key: int, theirs: History) -> None:
+    def _judge(self, pe: int, key: int, theirs: dict[int, Entry]) -> None:
         ledger = self._world.ledgers.get(key)
-        if ledger is None:
+        if self._pass_on(pe, key) or ledger is None:
             return
         ours = ledger.history()
-        different = [n for n in sorted(ours.keys() & theirs.keys()) if ours[n][0] != theirs[n][0]]
-        if different:
-            self._world.notices.send(pe, "history", key, ours)
-            sides = sorted([(self._world.rank, ours[different[0]]), (pe, theirs[different[0]])])
-            lines = [f"  PE {who}: {call}\n    at {place}" for who, (_, call, place) in sides]
-            self._fail(ledger, "\n".join(lines))
+        shared = sorted(ours.keys() & theirs.keys())  # no module lets a member get further ahead
+        first = next((n for n in shared if ours[n][0] != theirs[n][0]), None)
+        if first is None or not self._ready(key, ours):
+            return
+        sides = sorted([(self._world.rank, ours[first]), (pe, theirs[first])])
+        self._accept(pe, key, self._word(ledger, [_side(*side) for side in sides]))
+        self._pass_on(pe, key)
 
-    def _fail(self, ledger: Ledger, sides: str) -> NoReturn:
+    def _accept(self, pe: int, key: int, verdict: str) -> None:
+        if key not in self._verdicts:
+            self._verdicts[key] = MismatchError(verdict)
+            self._world.doom(self._verdicts[key])
+
+    def _pass_on(self, pe: int, key: int) -> bool:
+        if key in self._verdicts:
+            self._world.notices.send(pe, "verdict", key, str(self._verdicts[key]))
+        return key in self._verdicts
+
+    def _ready(self, key: int, history: dict[int, Entry]) -> bool:
+        """Tell whether to use a history now. If not, the other side will ask again."""
+        since = self._suspected.setdefault(key, time.monotonic())
+        return history[max(history)][2] != UNKNOWN or time.monotonic() > since + _LOCATING
+
+    def _word(self, ledger: Ledger, lines: list[str]) -> str:
         size = ledger.owner.size
         team = "" if size == self._world.size else f" on a team of {size}"
-        error = MismatchError(f"the PEs made different collective calls{team}:\n{sides}")
-        self._world.doom(error)
-        raise error
+        return "\n".join([f"the PEs made different collective calls{team}:", *lines, _RULE])
+
+
+def _side(pe: int, entry: Entry) -> str:
+    _, call, place = entry
+    return f"  PE {pe}: {call}\n    at {place}"

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import threading
+from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -13,25 +15,31 @@ if TYPE_CHECKING:
 
 
 class Notices:
-    """Nothing here blocks. ``handlers[topic](sender, *content)`` runs inside ``serve``."""
+    """Only ``close`` waits. ``handlers[topic](sender, *content)`` runs inside ``serve``."""
 
     def __init__(self, comm: MPI.Intracomm) -> None:
         self.handlers: dict[str, Callable[..., None]] = {}
         self._comm = comm
         self._leaving: dict[tuple[int, str], MPI.Request] = {}
         self._arriving: list[MPI.Request] = []
+        self._arrived: deque[Any] = deque()
+        self._lock = threading.RLock()
 
     def send(self, pe: int, topic: str, *content: Any) -> None:
         """Send a notice, unless ``pe`` has yet to take the last one on this topic."""
-        last = self._leaving.get((pe, topic))
-        if last is None or last.Test():
-            notice = (topic, self._comm.Get_rank(), content)
-            self._leaving[pe, topic] = self._comm.issend(notice, pe, NOTICE_TAG)
+        with self._lock:
+            last = self._leaving.get((pe, topic))
+            if last is None or last.Test():
+                notice = (topic, self._comm.Get_rank(), content)
+                self._leaving[pe, topic] = self._comm.issend(notice, pe, NOTICE_TAG)
 
     def serve(self) -> None:
-        """Handle the notices that have arrived."""
-        for topic, sender, content in self._take():
-            self.handlers[topic](sender, *content)
+        """Handle the notices that have arrived. If a handler raises, the rest keep their turn."""
+        with self._lock:
+            self._arrived += self._take()
+            while self._arrived:
+                topic, sender, content = self._arrived.popleft()
+                self.handlers[topic](sender, *content)
 
     def _take(self) -> list[Any]:
         # Some MPIs need a probe or two to notice what has been there for long.

@@ -4,7 +4,14 @@ import linecache
 import sys
 from types import CodeType, FrameType
 
+UNKNOWN = "an earlier line"  # the place of a call that has not noted its own
+
 _OURS = ("scoll", "pyshmem")
+
+
+def is_ours(frame: FrameType) -> bool:
+    """Tell whether a frame runs the library's code."""
+    return frame.f_globals.get("__name__", "").partition(".")[0] in _OURS
 
 
 def line_of(code: CodeType, instruction: int) -> str:
@@ -17,6 +24,6 @@ def line_of(code: CodeType, instruction: int) -> str:
 def current_line() -> str:
     """Give the innermost line of this thread that is outside the library."""
     frame: FrameType | None = sys._getframe()
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _OURS:
+    while frame and is_ours(frame):
         frame = frame.f_back
     return line_of(frame.f_code, frame.f_lasti) if frame else "the end of the script"

@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import ctypes
+import functools
 import gc
 import os
 import sys
@@ -12,8 +13,10 @@ from collections.abc import Callable
 from types import TracebackType
 from typing import Any, NoReturn
 
+from pyshmem.errors import ShmemError
 from pyshmem.job import JOB
-from scoll import libmpi
+from pyshmem.runtime.sentinel import Sentinel
+from scoll import libmpi, places
 from scoll.world import FAILURES
 
 _GRACE = 1.0  # seconds that a PE which exits with an error gives the others to do the same
@@ -25,7 +28,8 @@ class Ending:
 
     def __init__(self, finalize: Callable[[], None]) -> None:
         self.name = "a PE"
-        self.comm: Any = None  # the job's, while the library runs
+        self._comm: Any = None  # the job's, while the library runs
+        self._sentinel = Sentinel(_OUTPUT_LAG)
         self._finalize = finalize
         self._pid = os.getpid()
         self._status = 0
@@ -39,12 +43,25 @@ class Ending:
         atexit.unregister(self._on_exit)
         atexit.register(self._on_exit)
 
+    def join(self, name: str, comm: Any) -> None:
+        """Note that the library has started, with this process as the PE called ``name``."""
+        self.name, self._comm = name, comm
+        if self._company() is not None:
+            self._sentinel.arm(name)
+
+    def part(self) -> None:
+        """Note that the library has stopped."""
+        self._comm = None
+        self._sentinel.disarm()
+
     def abort(self, status: int, message: str = "") -> NoReturn:
         """End the whole job at once."""
         _flush(message and f"pyshmem: {message}\n")
+        self._sentinel.disarm()
         comm = self._company()
         if comm is not None:
-            time.sleep(_OUTPUT_LAG)
+            with contextlib.suppress(KeyboardInterrupt):
+                time.sleep(_OUTPUT_LAG)
             comm.Abort(status)
         os._exit(status)
 
@@ -52,31 +69,33 @@ class Ending:
         """Finalize from a hook, where an exception would be printed and then ignored."""
         _flush()
         if FAILURES:
-            self.abort(1, f"{self.name} ends the job, which cannot go on after {_last_failure()}")
+            failure = _describe(FAILURES[0][0])
+            self.abort(1, f"{self.name} ends the job, which cannot succeed after this:\n{failure}")
         try:
             self._finalize()
         except BaseException as error:
-            self.abort(1, f"{self.name} failed to finalize: {type(error).__name__}: {error}")
+            where = f"while it waited for the other PEs at {places.current_line()}"
+            self.abort(_status_of(error), f"{self.name} ends the job {where}\n{_describe(error)}")
 
     def _company(self) -> Any:
         """Return a communicator of the processes that would wait for this one, if there are any."""
         mpi = sys.modules.get("mpi4py.MPI")
         if mpi is None or os.getpid() != self._pid or mpi.Is_finalized():
             return None
-        comm = mpi.COMM_WORLD if mpi.Is_initialized() else self.comm
+        comm = mpi.COMM_WORLD if mpi.Is_initialized() else self._comm
         return comm if comm and comm.Get_size() > 1 else None
 
     def _on_exception(
         self, kind: type[BaseException], error: BaseException, trace: TracebackType | None
     ) -> None:
-        self._status = 130 if issubclass(kind, KeyboardInterrupt) else 1
+        self._status = _status_of(error)
         if self._company() is None:
             self._previous_hook(kind, error, trace)
             return
         report = f"{self.name} ends the job with an uncaught exception:"
         try:
             if self._previous_hook is sys.__excepthook__:  # in one write, or PEs would mingle
-                report += "\n" + "".join(traceback.format_exception(kind, error, trace)).rstrip()
+                report += "\n" + _describe(error)
             else:
                 self._previous_hook(kind, error, trace)
                 report = report.replace("an uncaught exception:", "the exception above")
@@ -96,9 +115,9 @@ class Ending:
     def _leave_with_error(self) -> None:
         """Exit quietly if all PEs do, as after a bad command line, and else end the job."""
         _flush()
-        if self.comm is None:  # finalized, so no PE can be waiting in this library
+        if self._comm is None:  # finalized, so no PE can be waiting in this library
             return
-        everyone, deadline = self.comm.Ibarrier(), time.monotonic() + _GRACE
+        everyone, deadline = self._comm.Ibarrier(), time.monotonic() + _GRACE
         while not everyone.Test():
             if time.monotonic() > deadline:
                 self.abort(self._status, f"{self.name} exited with status {self._status}")
@@ -109,7 +128,8 @@ class Ending:
         """Learn the status of ``sys.exit``, which Python tells neither atexit nor any hook.
 
         The interpreter reads ``code`` from the ``SystemExit`` that ends the script, and at no other
-        time is that read with no Python frame below. So the attribute is wrapped.
+        time is that read with no Python frame below. So the attribute is wrapped. So is
+        ``sys.exit``, which in Python 3.11 can end the script without making the exception.
         """
         attributes = gc.get_referents(vars(SystemExit))[0]
         original = attributes["code"]
@@ -120,13 +140,28 @@ class Ending:
                 self._status = code % 256 if isinstance(code, int) else 1
             return code
 
+        @functools.wraps(sys.exit)
+        def leave(status: object = None, /) -> NoReturn:
+            raise SystemExit() if status is None else SystemExit(status)
+
+        sys.exit = leave
         attributes["code"] = property(read, original.__set__, doc=original.__doc__)
         ctypes.pythonapi.PyType_Modified(ctypes.py_object(SystemExit))
 
 
-def _last_failure() -> str:
-    error = FAILURES[-1][0]
-    return f"{type(error).__name__}: {error}"
+def _status_of(error: BaseException) -> int:
+    return 130 if isinstance(error, KeyboardInterrupt) else 1
+
+
+def _describe(error: BaseException) -> str:
+    """Give the traceback. Unless the library may be at fault, it ends at the caller's line."""
+    report = traceback.TracebackException.from_exception(error)
+    if isinstance(error, ShmemError | KeyboardInterrupt | TimeoutError):
+        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+        while frames and places.is_ours(frames[-1]):
+            frames.pop()
+        del report.stack[len(frames) :]
+    return "".join(report.format()).rstrip()
 
 
 def _flush(message: str = "") -> None:

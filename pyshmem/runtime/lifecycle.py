@@ -57,8 +57,8 @@ class Lifecycle:
         self.ending.register()
         instance = self.instance = Instance(MPI.COMM_WORLD if comm is None else comm, settings)
         world = instance.world
-        self.ending.name = f"PE {world.rank} of {world.size} (on {world.hosts[world.rank]})"
-        self.ending.comm = world.comm
+        name = f"PE {world.rank} of {world.size} (on {world.hosts[world.rank]})"
+        self.ending.join(name, world.comm)
         if MPI.Is_initialized() and not self._watching_mpi:
             # MPI.Finalize() first deletes the attributes of COMM_SELF, while MPI still works.
             key = MPI.Comm.Create_keyval(delete_fn=lambda *_: self.ending.finalize_or_abort())
@@ -72,7 +72,8 @@ class Lifecycle:
             self.instance.close()
         finally:
             if not JOB.running:
-                self.instance, self.ending.comm, self._depth = None, None, 0
+                self.instance, self._depth = None, 0
+                self.ending.part()
 
 
 def _same_ranks(one: MPI.Comm, other: MPI.Comm) -> bool:

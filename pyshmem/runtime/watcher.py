@@ -5,19 +5,25 @@ serial number. If a few rounds in a row find every PE in the same wait, then all
 once, and each has looked at its condition since the last of them wrote anything.
 """
 
+import itertools
+import os
 import signal
 import sys
 import threading
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from pyshmem.errors import DeadlockError
 from pyshmem.job import JOB
+from pyshmem.runtime.tables import layout
 from pyshmem.transport.window import THREAD_NAME
 from scoll.ledger import Ledger
 from scoll.places import current_line
-from scoll.world import World
+from scoll.world import FAILURES, World
 
-_ROUNDS = 6  # each takes one or two ticks
+_ROUNDS = 5  # each takes one or two ticks
+
+TeamId = tuple[int, int]  # the key and the first PE, as the teams of all nodes share one key
 
 
 class Row(NamedTuple):
@@ -29,6 +35,8 @@ class Row(NamedTuple):
     place: str
     hopeless: bool  # nothing in its own process can end the wait
     finalizing: bool
+    collective: tuple[TeamId, int, int] | None  # the team, its size and the number of the call
+    progress: dict[TeamId, int]  # how many calls the PE has entered on each of its teams
 
 
 class Watcher:
@@ -38,7 +46,7 @@ class Watcher:
         self.finalizing = False
         self._world = world
         self._patience = patience
-        self._wait: tuple[Any, int, int] = (None, -1, 0)
+        self._thread = threading.local()  # has ``wait`` during a tick
         self._reported: set[str] = set()
         self._round = self._still_rounds = 0
         self._rows: dict[int, Row] = {}
@@ -48,33 +56,45 @@ class Watcher:
     def tick(self, subject: Any, peer: int, serial: int, seconds: float) -> None:
         """Do the rounds for a wait on ``peer``. ``subject`` is a ledger or describes itself."""
         world = self._world
-        self._wait = (subject, peer, serial)
-        if isinstance(subject, Ledger):
-            world.inquiry.ask(subject, peer)
-        world.notices.serve()
+        self._thread.wait = (subject, peer, serial)
+        try:
+            if isinstance(subject, Ledger):
+                world.inquiry.ask(subject, peer)  # which also serves the notices
+            else:
+                world.notices.serve()
+        finally:
+            self._thread.wait = None  # or it would keep the subject's array from being reused
         if world.rank == 0:
             for pe in range(world.size):
                 if pe not in self._rows:
                     world.notices.send(pe, "poll", self._round)
-        if seconds > self._patience and (world.spans_nodes or not _alone()):
-            row = self._row()
-            if row.place not in self._reported and not row.finalizing:
-                self._reported.add(row.place)
-                world.log(f"still waiting after {seconds:.0f} s\n{_table({world.rank: row})}")
+        unjudged = seconds > self._patience and (world.spans_nodes or not _alone())
+        if unjudged and not self.finalizing and current_line() not in self._reported:
+            row = self._row(subject, peer, serial)
+            self._reported.add(row.place)
+            world.log(f"still waiting after {seconds:.0f} s\n{_table({world.rank: row})}")
 
-    def _row(self) -> Row:
-        subject, peer, serial = self._wait
+    def _row(self, subject: Any, peer: int, serial: int) -> Row:
+        collective = None
         if isinstance(subject, Ledger):
-            history = subject.history()
+            history, size = subject.history(), subject.owner.size
             call, awaited = history[max(history)][1] if history else "init()", f"PE {peer}"
+            call += "" if size == self._world.size else f" on a team of {size}"
+            collective = (_team(subject), size, subject.calls)
         else:
             call, awaited = subject.call, str(subject)
-        return Row(serial, call, awaited, current_line(), _alone(), self.finalizing)
+        # A PE that has dropped out of a collective will not do its part in it.
+        ledgers = [] if FAILURES else list(self._world.ledgers.values())
+        progress = {_team(ledger): ledger.calls for ledger in ledgers if ledger.owner}
+        place = current_line()
+        return Row(serial, call, awaited, place, _alone(), self.finalizing, collective, progress)
 
     def _answer(self, asker: int, number: int) -> None:
-        if JOB.running:
-            JOB.transport.quiet()  # what is still on its way may wake another PE
-        self._world.notices.send(asker, "row", number, tuple(self._row()))
+        wait = getattr(self._thread, "wait", None)
+        if wait is not None:
+            if JOB.running:
+                JOB.transport.quiet()  # what is still on its way may wake another PE
+            self._world.notices.send(asker, "row", number, tuple(self._row(*wait)))
 
     def _note(self, pe: int, number: int, row: tuple[Any, ...]) -> None:
         if number != self._round:
@@ -84,25 +104,65 @@ class Watcher:
             return
         rows, self._rows = dict(sorted(self._rows.items())), {}
         serials = [row.serial for row in rows.values()]
-        stuck = serials == self._serials and all(row.hopeless for row in rows.values())
-        # Between nodes a message may be on its way for any time, unless its sender has ended.
-        certain = not self._world.spans_nodes or any(row.finalizing for row in rows.values())
+        stuck = serials == self._serials and self._stuck(list(rows.values()))
         self._round, self._serials = number + 1, serials
-        self._still_rounds = self._still_rounds + 1 if stuck and certain else 0
+        self._still_rounds = self._still_rounds + 1 if stuck else 0
         if self._still_rounds == _ROUNDS:
-            error = DeadlockError(f"every PE is waiting, and nothing can wake any\n{_table(rows)}")
+            self._still_rounds = 0
+            error = DeadlockError(_verdict(rows))
             self._world.doom(error)
             raise error
 
+    def _stuck(self, rows: list[Row]) -> bool:
+        # A network may hold anything up for any time, so there a PE must also have ended.
+        if self._world.spans_nodes and not any(row.finalizing for row in rows):
+            return False
+        # A collective that all members have entered is only slow, or else the inquiry ends it.
+        for team, size, number in {row.collective for row in rows if row.collective}:
+            if sum(row.progress.get(team, -1) >= number for row in rows) == size:
+                return False
+        return all(row.hopeless for row in rows)
+
+
+def _team(ledger: Ledger) -> TeamId:
+    return ledger.key, int(ledger.owner.members[0])
+
 
 def _alone() -> bool:
-    """Tell whether no other thread, and no timer's handler, can run in this process."""
+    """Tell whether this process has no other thread, no timer and no child that could wake it."""
     ours = sum(thread.name == THREAD_NAME for thread in threading.enumerate())
-    return len(sys._current_frames()) == 1 + ours and not signal.getitimer(signal.ITIMER_REAL)[0]
+    if len(sys._current_frames()) > 1 + ours or signal.getitimer(signal.ITIMER_REAL)[0]:
+        return False
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return True
+    return False
+
+
+def _verdict(rows: dict[int, Row]) -> str:
+    """Word a deadlock. A PE in a collective waits for the members that have not come to it."""
+    for pe, row in rows.items():
+        if row.collective:
+            team, _, number = row.collective
+            absent = [who for who in rows if rows[who].progress.get(team, number) < number]
+            rows[pe] = row._replace(awaited=f"PE {_runs(absent)}" if absent else row.awaited)
+    ended = [pe for pe, row in rows.items() if row.finalizing]
+    cause = f"PE {_runs(ended)} has ended, every other PE" if ended else "every PE"
+    return f"{cause} is waiting, and nothing can wake any:\n{_table(rows)}"
+
+
+def _runs(pes: Iterable[int]) -> str:
+    """Spell ascending numbers as in 0-3,7."""
+    groups = itertools.groupby(enumerate(pes), lambda pair: pair[1] - pair[0])
+    runs = [[pe for _, pe in group] for _, group in groups]
+    return ",".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
 
 
 def _table(rows: dict[int, Row]) -> str:
-    cells = [("PE", "call", "waits for", "at")]
-    cells += [(str(pe), row.call, row.awaited, row.place) for pe, row in rows.items()]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  " + "  ".join(map(str.ljust, line, widths)).rstrip() for line in cells)
+    """Give PEs in the same plight one line."""
+    alike: dict[tuple[str, ...], list[int]] = {}
+    for pe, row in rows.items():
+        alike.setdefault((row.call, row.awaited, row.place), []).append(pe)
+    cells = [(_runs(pes), *plight) for plight, pes in alike.items()]
+    return layout([("PE", "call", "waits for", "at"), *cells])

@@ -1,0 +1,11 @@
+"""Tables of plain text."""
+
+from collections.abc import Container, Sequence
+
+
+def layout(rows: Sequence[Sequence[str]], right: Container[int] = ()) -> str:
+    """Indent rows and line up their columns; those numbered in ``right`` on the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    pads = [str.rjust if index in right else str.ljust for index in range(len(widths))]
+    lines = ("  ".join(pads[i](cell, widths[i]) for i, cell in enumerate(row)) for row in rows)
+    return "\n".join(f"  {line}".rstrip() for line in lines)

@@ -1,0 +1,117 @@
+"""One PE leaves the job, or all do, in every way."""
+
+import re
+import signal
+
+from tests.failures.cases import Case, runs
+
+
+def leaving(how, pes=3, **expected):
+    return Case(f"if me == 1:\n    {how}\npyshmem.barrier_all()\nsay('went on')", pes, **expected)
+
+
+RAISE = "print('last words'); 1 / 0"
+
+
+@runs(one_node=leaving(RAISE), across_hosts=leaving(RAISE, (1, 1)))
+def test_an_uncaught_exception(job):
+    job.failed(1, f"pyshmem: PE 1 of {job.case.n}", job.frame("1 / 0"), "ZeroDivisionError")
+    assert "last words" in job.out and "went on" not in job.out
+
+
+@runs(
+    Case("""
+    pyshmem.finalize()
+    if me == 1:
+        raise ValueError("between two cycles")
+    pyshmem.init()
+    """)
+)
+def test_an_uncaught_exception_after_finalize(job):
+    job.failed(1, "PE 1 of 2", "ValueError: between two cycles")
+
+
+@runs(
+    one_node=leaving("sys.exit(3)", status=3),
+    across_hosts=leaving("sys.exit(3)", (1, 1), status=3),
+    with_text=leaving("raise SystemExit('no input')", 2, status=1),
+)
+def test_exit_on_one_pe(job):
+    job.failed(job.case.status, "pyshmem: PE 1 of", f"exited with status {job.case.status}")
+
+
+@runs(three=Case("sys.exit(3)", 3), no_launcher=Case("sys.exit(3)", None))
+def test_exit_on_all_pes_is_quiet(job):
+    job.failed(3)
+    assert "pyshmem:" not in job.err and "abort" not in job.err.lower()
+
+
+@runs(
+    Case("""
+    try:
+        sys.exit(3)
+    except SystemExit as stop:
+        say("code", stop.code)
+    thread = threading.Thread(target=sys.exit, args=[4])
+    thread.start()
+    thread.join()
+    """)
+)
+def test_an_exit_that_does_not_end_the_script_does_not_count(job):
+    job.succeeded("code 3")
+
+
+@runs(
+    five=leaving("pyshmem.global_exit(5)", status=5),
+    zero=leaving("pyshmem.global_exit()", status=0),
+)
+def test_global_exit(job):
+    job.failed(job.case.status)
+    assert ("PE 1 of 3" in job.err) == ("called global_exit(5)" in job.err) == bool(job.status)
+    assert "went on" not in job.out
+
+
+def killed(number, pes):
+    return leaving(f"time.sleep(0.2); os.kill(os.getpid(), {number:d})", pes, number=number)
+
+
+def blamed(job):
+    return re.findall(r"pyshmem: PE (\d+)", job.err)
+
+
+@runs(kill=killed(signal.SIGKILL, 3), term=killed(signal.SIGTERM, 2))
+def test_a_killed_pe_is_named_and_no_other(job):
+    job.failed(128 + job.case.number, f"signal {job.case.number:d}")
+    assert blamed(job) == ["1"]
+
+
+@runs(killed(signal.SIGKILL, (2, 1)))
+def test_a_pe_killed_on_one_of_two_hosts(job):
+    """On the other host MPI itself may fail next, on the broken connection, and set the status."""
+    assert job.status != 0
+    job.failed(job.status, "pyshmem: PE 1 of 3 (on hosta)")
+    assert "0" not in blamed(job)
+
+
+@runs(leaving("time.sleep(0.2); os._exit(0)"))
+def test_a_pe_that_vanishes_with_status_0_fails_the_job(job):
+    job.failed(1, "finalize")
+    assert blamed(job) == ["1"]
+
+
+@runs(
+    Case("""
+    other = pyshmem.bcast(os.getpid(), 0)
+    if me == 1:
+        if os.fork() == 0:
+            while os.path.exists(f"/proc/{other}/fd/0"):
+                time.sleep(0.05)
+            os._exit(0)
+        time.sleep(0.2)
+        os.kill(os.getpid(), signal.SIGKILL)
+    pyshmem.barrier_all()
+    """)
+)
+def test_a_forked_child_does_not_hide_its_parents_death(job):
+    job.failed(137)
+    assert blamed(job) == ["1"]
