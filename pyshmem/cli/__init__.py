@@ -7,7 +7,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from pyshmem.cli import exec, info, run
+from pyshmem.cli import exec, info, report, run
 from pyshmem.errors import ShmemError
 from pyshmem.version import __version__
 
@@ -15,6 +15,7 @@ COMMANDS = {
     "run": run,
     "exec": exec,
     "info": info,
+    "report": report,
 }
 
 

@@ -1,4 +1,4 @@
-"""Recording a job's traffic, and the file in which it is kept. docs/debugging.md has the format."""
+"""Counting a job's traffic, from one ``init`` to its ``finalize``."""
 
 import json
 import os
@@ -10,13 +10,11 @@ import numpy as np
 
 from pyshmem.errors import ConfigError
 from pyshmem.job import JOB, TRAFFIC
+from pyshmem.runtime import recording
 from scoll import Group, router, selection
 from scoll.cpu import spin
 from scoll.ledger import KINDS
 from scoll.tally import Tally
-
-FORMAT = "pyshmem-monitor"
-VERSION = 1
 
 
 class Monitor:
@@ -24,11 +22,12 @@ class Monitor:
 
     def __init__(self, everyone: Group, path: str) -> None:
         world = self._world = everyone.world
-        self._path = Path(path).expanduser().absolute()
-        existing = self._path if self._path.exists() else self._path.parent
-        usable = os.access(existing, os.W_OK) and existing.is_dir() != (existing is self._path)
-        if not everyone.gather(usable)[0][0]:
-            raise ConfigError(f"PYSHMEM_MONITOR: PE 0 cannot write the file {self._path}")
+        self._path = Path(os.path.expanduser(path)).absolute()
+        if not everyone.gather(world.rank == 0 and _writable(self._path))[0][0]:
+            raise ConfigError(
+                f"PYSHMEM_MONITOR: PE 0 cannot write {self._path}; "
+                "name an ordinary file in a folder that exists"
+            )
         self._components = [component.name for component in selection.components()]
         self._tally = Tally(world.size, len(self._components))
         self._traffic = np.zeros((len(TRAFFIC), world.size, 2), np.int64)
@@ -48,16 +47,20 @@ class Monitor:
         JOB.count_in(traffic)
         spin.account(waited)
 
-    def gather(self) -> dict[str, Any] | None:
-        """Return the whole job's report on PE 0. This is collective."""
-        records = self._world.comm.gather(self._record())
-        return records and {"format": FORMAT, "version": VERSION, "pes": records}  # type: ignore[return-value]
+    def gather(self) -> list[recording.Record]:
+        """Return the counts of all PEs on PE 0, and none on the others. This is collective."""
+        world = self._world  # mpi4py's own gather needs COMM_SELF, which a session lacks
+        own = json.dumps(self._record()).encode() + b"\n"
+        lengths = world.allgather(len(own))
+        lines = bytearray(0 if world.rank else sum(lengths))
+        world.comm.Gatherv(own, None if world.rank else (lines, lengths))
+        return [json.loads(line) for line in lines.splitlines()]
 
-    def write(self, report: dict[str, Any]) -> None:
-        """Write the file."""
-        self._path.write_text(json.dumps(report) + "\n", encoding="utf-8")
+    def write(self, records: list[recording.Record]) -> None:
+        """Put what ``gather`` returned in the file."""
+        recording.add_cycle(self._path, records)
 
-    def _record(self) -> dict[str, Any]:
+    def _record(self) -> recording.Record:
         world, tally = self._world, self._tally
         ranks = world.world_ranks
         tables = dict(zip(TRAFFIC, self._traffic, strict=True)) | {"collective": tally.pairs}
@@ -88,3 +91,9 @@ class Monitor:
                 if seconds
             ],
         }
+
+
+def _writable(path: Path) -> bool:
+    if os.path.exists(path):
+        return os.path.isfile(path) and os.access(path, os.R_OK | os.W_OK)
+    return os.path.isdir(path.parent) and os.access(path.parent, os.W_OK)

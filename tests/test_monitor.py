@@ -1,0 +1,146 @@
+"""PYSHMEM_MONITOR: the counts of known programs."""
+
+import json
+
+import pytest
+
+from tests import jobs
+
+# PE p is rank n - 1 - p of COMM_WORLD, and the team has the PEs 2 and 0, in that order.
+KNOWN = """
+import time
+import numpy as np, pyshmem
+from mpi4py import MPI
+pyshmem.init(MPI.COMM_WORLD.Split(0, -MPI.COMM_WORLD.rank))
+me = pyshmem.my_pe()
+a, b, signal = pyshmem.zeros(60), pyshmem.zeros(60), pyshmem.new_signal()
+team = pyshmem.TEAM_WORLD.split_strided(2, -2, 2)
+if me == 0:
+    ctx = team.create_ctx()
+    pyshmem.put(a[:10], b[:10], 1)
+    pyshmem.put_nbi(a[:3], b[:3], 0, ctx=ctx)
+    pyshmem.iput(a, b, 0, 2, 3, 5, ctx=ctx)
+    pyshmem.put_signal(a[:2], b[:2], 0, signal, 1, pyshmem.SIGNAL_ADD, ctx=ctx)
+    pyshmem.get(b[:7], a[:7], 1, ctx=ctx)
+    pyshmem.atomic_add_at(a, [0, 1, 2], 1.0, [0, 0, 1], team=team)
+if me == 1:
+    pyshmem.remote(a, 2)[20:24] = 1
+    pyshmem.g(a[:1], 0)
+    pyshmem.get_at(a, [1, 2], 0)
+    pyshmem.atomic_fetch_add(a[:1], 1, 2)
+pyshmem.pcontrol(0)
+pyshmem.put(a, b, 0)
+pyshmem.sum_reduce(a, b)
+pyshmem.pcontrol(1)
+for _ in range(3):
+    pyshmem.sum_reduce(a, b, 4)
+pyshmem.collect(a, b, me)
+pyshmem.sum_exscan(a, b, 5)
+pyshmem.bcast(np.zeros(100, "u1"), 1)
+if team:
+    pyshmem.broadcast(a, b, 0, 6, team)
+    pyshmem.alltoall(a, b, 7, team)
+time.sleep(0.5 * (me == 0))
+pyshmem.barrier_all()
+"""
+# Messages and bytes, by the PE that called, the kind, and the other PE.
+TRAFFIC = {
+    (0, "put", 1): (1, 80),
+    (0, "put", 2): (3, 24 + 40 + 16),
+    (0, "get", 0): (1, 56),
+    (0, "atomic", 2): (2, 8 + 16),
+    (0, "atomic", 0): (1, 8),
+    (1, "put", 2): (1, 32),
+    (1, "get", 0): (2, 8 + 16),
+    (1, "atomic", 2): (1, 8),
+    (0, "collective", 1): (4, 96 + 40),
+    (0, "collective", 2): (5, 96 + 40 + 56),
+    (1, "collective", 0): (5, 96 + 8 + 100),
+    (1, "collective", 2): (6, 96 + 8 + 40 + 100),
+    (2, "collective", 0): (6, 96 + 16 + 48 + 56),
+    (2, "collective", 1): (4, 96 + 16),
+}
+# Calls, and the bytes that PEs 0, 1 and 2 send. None is for a PE that does not call.
+CALLS = {
+    "reduce": (3, [192, 192, 192]),
+    "collect": (1, [0, 16, 32]),
+    "sum_exscan": (1, [80, 40, 0]),
+    "bcast": (1, [0, 200, 0]),
+    "broadcast": (1, [0, None, 48]),
+    "alltoall": (1, [56, None, 56]),
+    "barrier_all": (1, [0, 0, 0]),
+}
+
+
+def record(code, n, file, env=None, hosts=None):
+    job = jobs.script(code, n, {"PYSHMEM_MONITOR": file, **(env or {})}, hosts=hosts)
+    assert job.returncode == 0, job.stderr
+    content = json.loads(file.read_text())
+    assert (content["format"], content["version"]) == ("pyshmem-monitor", 1)
+    return content["cycles"]
+
+
+@pytest.mark.parametrize(
+    ("allowed", "hosts", "components"),
+    [("", None, {"sm"}), ("basic", None, {"basic"}), ("", (2, 1), {"hier", "mpi"})],
+    ids=["sm", "basic", "across hosts"],
+)
+def test_counts_are_exact_and_by_world_rank(tmp_path, allowed, hosts, components):
+    [cycle] = record(KNOWN, 3, tmp_path / "a b.json", {"SCOLL": allowed}, hosts)
+    pes = cycle["pes"]
+    assert [(pe["pe"], pe["world_rank"]) for pe in pes] == [(0, 2), (1, 1), (2, 0)]
+    assert {
+        (pe["pe"], entry["kind"], 2 - entry["peer"]): (entry["messages"], entry["bytes"])
+        for pe in pes
+        for entry in pe["traffic"]
+    } == TRAFFIC
+    for number, pe in enumerate(pes):
+        counted = sorted((each["name"], each["calls"], each["bytes"]) for each in pe["collectives"])
+        expected = [(name, calls, sent[number]) for name, (calls, sent) in sorted(CALLS.items())]
+        assert counted == [row for row in expected if row[2] is not None]
+    assert {each["component"] for pe in pes for each in pe["collectives"]} == components
+    # PE 0, which is rank 2, came half a second late to the barrier.
+    assert max(w["seconds"] for pe in pes for w in pe["waits"] if w["peer"] == 2) > 0.25
+    [barrier] = [each for each in pes[1]["collectives"] if each["name"] == "barrier_all"]
+    assert 0.25 < barrier["seconds"] < pes[1]["seconds"]
+
+
+CYCLES = """
+import pyshmem
+from mpi4py import MPI
+world = MPI.COMM_WORLD
+for syncs, comm in enumerate([world, world.Split(0, -world.rank), MPI.COMM_SELF], 1):
+    pyshmem.init(comm)
+    for _ in range(syncs):
+        pyshmem.sync_all()
+    pyshmem.finalize()
+    world.Barrier()
+"""
+
+
+def test_a_job_keeps_all_its_cycles_and_replaces_those_of_the_last_job(tmp_path):
+    file = tmp_path / "traffic.json"
+    file.write_text("something else")
+    for _ in range(2):
+        cycles = record(CYCLES, 2, file)
+        seen = [
+            [(pe["collectives"][0]["calls"], pe["world_rank"]) for pe in c["pes"]] for c in cycles
+        ]
+        assert sorted(seen) == [[(1, 0), (1, 1)], [(2, 1), (2, 0)], [(3, 0)], [(3, 1)]]
+    report = jobs.call([*jobs.PYSHMEM, "report", file])
+    assert "2 ranks, 1 host, 4 init/finalize cycles" in report.stdout
+
+
+def test_a_file_that_cannot_be_written_is_refused_at_init(tmp_path):
+    code = f"""
+import os, pyshmem
+for path in {[str(tmp_path), str(tmp_path / "no" / "file"), "/dev/null", "~nobody-here/file"]}:
+    os.environ["PYSHMEM_MONITOR"] = path
+    try:
+        pyshmem.init()
+    except pyshmem.errors.ConfigError as error:
+        os.write(1, f"{{error}}\\n".encode())
+"""
+    job = jobs.script(code, 2)
+    assert job.returncode == 0, job.stderr
+    assert job.stdout.count("PYSHMEM_MONITOR: PE 0 cannot write /") == 8
