@@ -22,8 +22,8 @@ INTRODUCTION = """\
 <!-- docs/generate.py writes this page from the docstrings -->
 # API reference
 
-Everything is in the module `pyshmem`, and the exceptions in `pyshmem.errors`. Where `team` or `ctx`
-is None, it is `TEAM_WORLD` or `CTX_DEFAULT`. `help()` and editors also show the parameters' types."""
+Everything is in the module `pyshmem`, and the exceptions in `pyshmem.errors`. A `team` or `ctx`
+of None means `TEAM_WORLD` or `CTX_DEFAULT`. `help()` also shows the parameters' types."""
 
 # The title of each section, and its module in pyshmem.api.
 SECTIONS = {
@@ -86,12 +86,13 @@ def entries(name: str, item: Any) -> Iterator[str]:
 
 
 def signature(item: Any) -> str:
-    """Spell a function's parameters without their types, and its result where that tells anything."""
+    """Spell a function's parameters without their types, and the type of its result."""
     if not inspect.isroutine(item):
         return ""
     whole = inspect.signature(item)
     bare = [p.replace(annotation=p.empty) for p in whole.parameters.values() if p.name != "self"]
     text = re.sub(r"<(\w+)\.(\w+): .*?>", r"\1_\2", str(inspect.Signature(bare)))  # enumerations
+    text = re.sub(r"<class '(\w+)'>", r"\1", text)
     result = whole.return_annotation
     return text if result in ("None", "Any") else f"{text} -> {result}"
 

@@ -57,7 +57,8 @@ FAILING = [place for place, code in PROGRAMS.items() if FAILS.search(code)]
 @pytest.mark.parametrize("hosts", [None, (2, 2)], ids=["one node", "2+2"])
 def test_code_runs(hosts):
     programs = {place: code for place, code in PROGRAMS.items() if place not in FAILING}
-    job = jobs.script(IN_TURN.format(programs=programs), 4, hosts=hosts)
+    whole_lines = {"PYTHONUNBUFFERED": None}
+    job = jobs.script(IN_TURN.format(programs=programs), 4, env=whole_lines, hosts=hosts)
     assert job.returncode == 0, job.stderr
     assert all(place in job.stdout for place in programs), job.stdout
     printed = re.search(r"# on 4 PEs: (.+)", read(jobs.ROOT / "README.md"))[1]
