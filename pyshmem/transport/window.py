@@ -131,7 +131,7 @@ class Window(Transport):
             done += nbytes
         return self.finish(pe, keep, putting)
 
-    def datatype(self, view: pointer[View], first: Py_ssize_t, count: Py_ssize_t) -> object:
+    def datatype(self, view: pointer[View], first: Py_ssize_t, count: Py_ssize_t) -> Any:
         """Return MPI's description of some elements. The same few layouts tend to recur."""
         axes = [(view.shape[axis], view.strides[axis]) for axis in range(view.ndim)]
         key = (first, count, view.count, view.itemsize, view.step, view.stride, view.block, *axes)

@@ -28,6 +28,9 @@ STREAM_SIZE = Param(
     16 << 10,
     "bytes in a block from which streaming stores are tried",
 )
+UNCACHED_SIZE = Param(
+    "SCOLL_SM_UNCACHED_SIZE", size, 8 << 20, "bytes in a block from which no cache holds the arrays"
+)
 
 
 class Sm(Component):
@@ -36,7 +39,7 @@ class Sm(Component):
     name = "sm"
     default_priority = 90
     default_np = 2
-    params = (RADIX, DIRECT_SIZE, STAGE_SIZE, STREAM_SIZE)
+    params = (RADIX, DIRECT_SIZE, STAGE_SIZE, STREAM_SIZE, UNCACHED_SIZE)
 
     def query(self, group: Group, settings: Settings) -> Module | None:
         if len(set(group.nodes)) > 1 or not 1 < group.size <= MOST_MEMBERS:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from cython.cimports.scoll.components.sm.chooser import Chooser
 
 _WINDOW = declare(cython.int, 3)  # calls; the first after a change pays for the last one's caches
-_MOST_PATIENCE = declare(cython.int, 64)  # windows between two trials
+_MOST_PATIENCE = declare(cython.int, 32)  # windows between two trials
 _JUMP = declare(cython.double, 1.4)
 
 

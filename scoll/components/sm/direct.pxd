@@ -17,6 +17,8 @@ cdef class Direct:
     cdef Py_ssize_t[::1] targets, sources
     cdef object memory
     cdef char *scratch
+    cdef Py_ssize_t uncached_size
+    cdef bint pulling
 
     cdef Py_ssize_t offset(self, char *data) noexcept
     cdef int survey(self, Call call, bint if_staged, bint if_direct) except -1

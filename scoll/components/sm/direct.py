@@ -27,8 +27,9 @@ _PIECE = declare(Py_ssize_t, 16 << 10)  # stays in the first cache while it goes
 class Direct:
     """``shared`` is the segment that holds the heaps of the node."""
 
-    def __init__(self, ring: Ring, shared: Any) -> None:
+    def __init__(self, ring: Ring, shared: Any, uncached_size: int) -> None:
         self.ring = ring
+        self.uncached_size = uncached_size
         self.base, self.limit = cast(p_char, cast(size_t, shared.address)), shared.size
         self.targets, self.sources = np.zeros((2, ring.size), np.intp)
         self.memory = np.empty(2 * _PIECE + 64, np.uint8)
@@ -61,6 +62,8 @@ class Direct:
 
     def run(self, call: Call) -> cython.int:
         """Make a call whose survey found all within reach."""
+        # To load from a distant core's cache is slow, and so is that core's next write there.
+        self.pulling = not self.ring.streaming or call.nbytes >= self.uncached_size
         if call.slot == BROADCAST:
             self.broadcast(call)
         elif call.slot == REDUCE:
@@ -98,26 +101,22 @@ class Direct:
             start, data = start + piece, data + piece
 
     def broadcast(self, call: Call) -> cython.void:
-        """Each member passes on one slice of the root's source.
-
-        Between two distant cores the root writes it all, since loads from there are slow.
-        """
+        """Each member passes on one slice of the root's source, or the root all to a lone peer."""
         mine: Block = slice_of(call.nbytes, self.ring.rank, self.ring.size)
-        if self.ring.streaming and self.ring.size == 2:
+        if not self.pulling and self.ring.size == 2:
             mine = Block(start=0, nbytes=call.nbytes if self.ring.rank == call.root else 0)
         self.fan_out(mine.start, self.base + self.sources[call.root] + mine.start, mine.nbytes)
 
     def reduce(self, call: Call) -> cython.int:
         """Each member reduces one slice of all sources, and writes it to all targets.
 
-        Between distant cores the sources go through the slots: to read them where they are would
-        also slow down their owners' next writes.
+        Unless it is ``pulling``, it gets the slices through the slots.
         """
         ring: Ring = self.ring
         stage: Py_ssize_t = 0
         while stage < call.nbytes:
             nbytes: Py_ssize_t = min(ring.stage_bytes, call.nbytes - stage)
-            if ring.streaming:
+            if not self.pulling:
                 self.reduce_slice(call, stage, scatter(ring, call.source + stage, nbytes))
             else:
                 self.reduce_slice(call, stage, slice_of(nbytes, ring.rank, ring.size))
@@ -130,7 +129,7 @@ class Direct:
         at: Py_ssize_t = mine.start
         while at < mine.start + mine.nbytes:
             piece: Py_ssize_t = min(
-                8 * _PIECE if ring.streaming else _PIECE, mine.start + mine.nbytes - at
+                _PIECE if self.pulling else 8 * _PIECE, mine.start + mine.nbytes - at
             )
             total: p_char = call.source + stage + at
             out: p_char = call.target + stage + at
@@ -138,7 +137,7 @@ class Direct:
                 if member != ring.rank:
                     part: p_char = (
                         ring.data(member)
-                        if ring.streaming
+                        if not self.pulling
                         else self.base + self.sources[member] + stage
                     )
                     call.reducer.apply(out, total, part + at, piece)

@@ -9,7 +9,7 @@ from scoll.module cimport Module
 @cython.final
 cdef class SmModule(Module):
     cdef object group, radix, stage_size
-    cdef Py_ssize_t direct_size, stream_size
+    cdef Py_ssize_t direct_size, stream_size, uncached_size
     cdef Chooser *choosers
     cdef bytearray memory
     cdef Ring ring

@@ -21,18 +21,22 @@ if TYPE_CHECKING:
 # Reading another member's source has a cost that the call's time leaves out: its owner's next
 # write has to take the lines back.
 _PULL_COST = cython.declare(cython.double, 1.9)
-_UNCACHED = cython.declare(
-    cython.Py_ssize_t, 8 << 20
-)  # such calls are few, so they start out streaming
 
 
 class SmModule(Module):
     """The sm component's module."""
 
     def __init__(
-        self, group: Any, radix: int, direct_size: int, stage_size: int, stream_size: int
+        self,
+        group: Any,
+        radix: int,
+        direct_size: int,
+        stage_size: int,
+        stream_size: int,
+        uncached_size: int,
     ) -> None:
         self.checks_calls = True
+        self.uncached_size = uncached_size
         self.memory: Any = None
         self.group, self.radix = group, radix
         self.direct_size, self.stage_size, self.stream_size = direct_size, stage_size, stream_size
@@ -42,7 +46,7 @@ class SmModule(Module):
 
     def enable(self) -> None:
         self.ring = Ring(self.group, self.radix, self.stage_size)
-        self.direct = Direct(self.ring, self.group.world.shared)
+        self.direct = Direct(self.ring, self.group.world.shared, self.uncached_size)
 
     def disable(self) -> None:
         self.ring = self.direct = None
@@ -64,7 +68,7 @@ class SmModule(Module):
                 self.memory = bytearray(SLOT_COUNT * 64 * 2 * cython.sizeof(Chooser))
                 self.choosers = cast(pointer[Chooser], cast(p_char, self.memory))
             pair = self.choosers + 2 * (64 * call.slot + leading_zeros(call.nbytes))
-            if call.nbytes >= _UNCACHED:
+            if call.nbytes >= self.uncached_size:  # such calls are too few to start badly
                 favour_streaming(pair + 1)
         direct: cython.bint = self.direct.survey(
             call, pair != NULL and choice(pair), pair != NULL and choice(pair + 1)
