@@ -102,7 +102,7 @@ def test_the_index_is_flat_in_c_order_whatever_the_layout():
     memory, model = pyshmem.zeros((4, 6), "i8"), np.zeros((4, 6), "i8")
     for view in (np.asarray, np.transpose, lambda a: a[::-1, 1::2]):
         pyshmem.put_at(view(memory), [1, -2], [5, 6], RIGHT)
-        pyshmem.atomic_add_at(view(memory), (1, 7, 7), 10, RIGHT)
+        pyshmem.atomic_add_at(view(memory), [1, 7, 7], 10, RIGHT)
         view(model).flat[[1, -2]] = 5, 6
         view(model).flat[[1, 7]] += [10, 20]
         assert_equal(pyshmem.get_at(view(memory), range(12), RIGHT), view(model).flat[:12])

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from harness import LIBRARY, ME, NPES, case, seeded
+from harness import EFFORT, LIBRARY, ME, NPES, case, seeded
 from samples import (
     DTYPES,
     LAYOUTS,
@@ -249,6 +249,8 @@ def test_sizes_around_cache_lines_and_pages(setup, collective):
 def test_each_side_of_every_threshold(setup, collective):
     # A threshold may apply to one PE's block or to all blocks together.
     limits = {limit // parts for limit in thresholds(setup, collective) for parts in (1, NPES)}
+    if NPES > 2 and EFFORT <= 1:  # the largest are left to two PEs, which have a core each
+        limits = {limit for limit in limits if limit * NPES <= 2 << 20}
     sizes = [(limit, more) for limit in sorted(limits) for more in (-1, 0, 1)]
     sweep(setup, collective, 30, nbytes=sizes, team=["default"])
 
