@@ -57,7 +57,7 @@ class Ending:
     def abort(self, status: int, message: str = "") -> NoReturn:
         """End the whole job at once."""
         _flush(message and f"pyshmem: {message}\n")
-        self._sentinel.disarm()
+        self._sentinel.dismiss()
         comm = self._company()
         if comm is not None:
             with contextlib.suppress(KeyboardInterrupt):

@@ -57,6 +57,11 @@ class Sentinel:
         """Let this process end in silence."""
         self._tell("")
 
+    def dismiss(self) -> None:
+        """End the shell, so that it holds nothing which the launcher waits for."""
+        self.disarm()
+        self._disown()
+
     def _start(self) -> None:
         import subprocess
 

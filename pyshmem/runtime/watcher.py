@@ -21,7 +21,8 @@ from scoll.ledger import Ledger
 from scoll.places import current_line
 from scoll.world import FAILURES, World
 
-_ROUNDS = 5  # each takes one or two ticks
+_ROUNDS = 4  # each takes about two ticks
+_REPOLL = 8  # ticks until a PE is polled again in one round; a second answer delays the next round
 
 TeamId = tuple[int, int]  # the key and the first PE, as the teams of all nodes share one key
 
@@ -48,7 +49,7 @@ class Watcher:
         self._patience = patience
         self._thread = threading.local()  # has ``wait`` during a tick
         self._reported: set[str] = set()
-        self._round = self._still_rounds = 0
+        self._round = self._still_rounds = self._ticks = 0
         self._rows: dict[int, Row] = {}
         self._serials: list[int] = []
         world.notices.handlers.update(poll=self._answer, row=self._note)
@@ -65,14 +66,19 @@ class Watcher:
         finally:
             self._thread.wait = None  # or it would keep the subject's array from being reused
         if world.rank == 0:
-            for pe in range(world.size):
-                if pe not in self._rows:
-                    world.notices.send(pe, "poll", self._round)
+            self._poll()
         unjudged = seconds > self._patience and (world.spans_nodes or not _alone())
         if unjudged and not self.finalizing and current_line() not in self._reported:
             row = self._row(subject, peer, serial)
             self._reported.add(row.place)
             world.log(f"still waiting after {seconds:.0f} s\n{_table({world.rank: row})}")
+
+    def _poll(self) -> None:
+        if self._ticks % _REPOLL == 0:
+            for pe in range(self._world.size):
+                if pe not in self._rows:
+                    self._world.notices.send(pe, "poll", self._round)
+        self._ticks += 1
 
     def _row(self, subject: Any, peer: int, serial: int) -> Row:
         collective = None
@@ -105,7 +111,7 @@ class Watcher:
         rows, self._rows = dict(sorted(self._rows.items())), {}
         serials = [row.serial for row in rows.values()]
         stuck = serials == self._serials and self._stuck(list(rows.values()))
-        self._round, self._serials = number + 1, serials
+        self._round, self._serials, self._ticks = number + 1, serials, 0
         self._still_rounds = self._still_rounds + 1 if stuck else 0
         if self._still_rounds == _ROUNDS:
             self._still_rounds = 0
@@ -146,10 +152,14 @@ def _verdict(rows: dict[int, Row]) -> str:
         if row.collective:
             team, _, number = row.collective
             absent = [who for who in rows if rows[who].progress.get(team, number) < number]
-            rows[pe] = row._replace(awaited=f"PE {_runs(absent)}" if absent else row.awaited)
+            rows[pe] = row._replace(awaited=_name(absent) if absent else row.awaited)
     ended = [pe for pe, row in rows.items() if row.finalizing]
-    cause = f"PE {_runs(ended)} has ended, every other PE" if ended else "every PE"
-    return f"{cause} is waiting, and nothing can wake any:\n{_table(rows)}"
+    cause = f"{_name(ended)} ended, the others are" if ended else "every PE is"
+    return f"{cause} waiting, and nothing can wake any:\n{_table(rows)}"
+
+
+def _name(pes: list[int]) -> str:
+    return f"PE{'s' * (len(pes) > 1)} {_runs(pes)}"
 
 
 def _runs(pes: Iterable[int]) -> str:

@@ -67,7 +67,7 @@ def test_teams_used_in_opposite_orders(job):
     across_hosts=Case(f"if me == 0: {WAIT}", (1, 1), ended=1),
 )
 def test_one_pe_ends_while_another_waits_for_its_put(job):
-    job.failed(1, f"PE {job.case.ended} has ended", job.line(WAIT))
+    job.failed(1, f"PE {job.case.ended} ended, the others are waiting", job.line(WAIT))
     assert job.row(job.case.ended)[::2] == ["finalize()", "the end of the script"]
 
 

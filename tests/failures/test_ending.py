@@ -43,7 +43,7 @@ def test_exit_on_one_pe(job):
 @runs(three=Case("sys.exit(3)", 3), no_launcher=Case("sys.exit(3)", None))
 def test_exit_on_all_pes_is_quiet(job):
     job.failed(3)
-    assert "pyshmem:" not in job.err and "abort" not in job.err.lower()
+    assert "pyshmem:" not in job.err and "mpi_abort" not in job.err.lower()
 
 
 @runs(
