@@ -134,14 +134,14 @@ def test_a_slow_exchange_is_no_deadlock(job):
     Case(
         f"""
     import subprocess
-    team = pyshmem.TEAM_WORLD.split_strided(0, 1, 2)
+    team = pyshmem.TEAM_WORLD.split_strided(1, 1, 2)
     if team:
         team.sync()
         if me == 1:  # its link now needs {SLOW} s for the data
             shape = "tc qdisc add dev eth0 root tbf rate 800kbit burst 16k latency 50ms"
             subprocess.run(shape.split(), env={{"PATH": {PATH!r}}}, check=True)
         data = np.zeros({SLOW} * 100_000, "u1")
-        pyshmem.broadcast(data, data, 1, team=team)
+        pyshmem.broadcast(data, data, 0, team=team)
     say("done")
     """,
         (1, 1, 1),
