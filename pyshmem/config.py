@@ -4,8 +4,9 @@ import os
 from typing import Any
 
 from pyshmem import sitefile
+from pyshmem.errors import ConfigError
 from scoll import selection
-from scoll.params import Param, Settings, boolean, environment, seconds, size
+from scoll.params import Param, Settings, boolean, environment, seconds, size, suggestion
 
 SYMMETRIC_SIZE: Param[int | None] = Param(
     "SHMEM_SYMMETRIC_SIZE",
@@ -55,4 +56,12 @@ def read() -> Settings:
     """Read and check the settings as they are now: the environment over the site file."""
     settings = Settings(environment(os.environ), site_file().parameters)
     settings.validate(parameters())
+    known = [param.name for param in OWN]
+    for name in os.environ:  # the prefix is not ours alone, so only a near miss is refused
+        if (
+            name.startswith("PYSHMEM_")
+            and name not in known
+            and (near := suggestion(name, known, 0.9))
+        ):
+            raise ConfigError(f"{name} (environment) is not a parameter{near}")
     return settings

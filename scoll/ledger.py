@@ -12,7 +12,7 @@ from cython import address, declare, p_void, pointer
 from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import int64_t, uint64_t
 
-from scoll.places import line_of
+from scoll.places import UNKNOWN, line_of
 
 if TYPE_CHECKING:
     from cython.cimports.scoll.ledger import (
@@ -129,7 +129,7 @@ class Ledger:
             arguments = kind.arguments and kind.arguments(
                 entry.count, self.dtypes[at], entry.first, entry.second
             )
-            place = self.places[at] if entry.instruction >= 0 else "an earlier line"
+            place = self.places[at] if entry.instruction >= 0 else UNKNOWN
             if not isinstance(place, str):
                 place = line_of(place, entry.instruction)
             past[number] = (entry.hash, f"{kind.name}({arguments or ''})", place)

@@ -2,9 +2,10 @@
 ctypedef size_t Handle
 
 cpdef enum:
-    UNUSED_TAG = 0
-    NOTICE_TAG = 1
-    FIRST_GROUP_TAG = 2
+    REQUEST_TAG = 0
+    REPLY_TAG = 1
+    NOTICE_TAG = 2
+    FIRST_GROUP_TAG = 3
     FIRST_CALL_TAG = 4096
 
 cdef struct Functions:
@@ -27,4 +28,4 @@ cdef Handle BYTE
 
 cdef int check(int code) except -1
 cdef int completed(Handle *request) except -1
-cdef void probe(Handle comm) noexcept nogil
+cdef bint probe(Handle comm) noexcept nogil

@@ -17,7 +17,7 @@ from cython.cimports.posix.unistd import _exit
 from scoll.errors import ResourceError
 
 if TYPE_CHECKING:
-    from cython.cimports.scoll.libmpi import UNUSED_TAG, Handle, mpi
+    from cython.cimports.scoll.libmpi import REQUEST_TAG, Handle, mpi
 
 # In the order of the fields of Functions.
 _NAMES = (
@@ -59,11 +59,12 @@ def completed(request: cython.pointer[Handle]) -> cython.int:
     return flag
 
 
-def probe(comm: Handle) -> cython.void:
-    """Drive MPI. Only a probe for another rank's message, which never comes, is sure to."""
+def probe(comm: Handle) -> cython.bint:
+    """Drive MPI, as only a probe for another rank's message is sure to. Tell if a request waits."""
     flag: cython.int = 0
     status = declare(size_t[8])
-    mpi.Iprobe(_any_source, UNUSED_TAG, comm, address(flag), status)
+    mpi.Iprobe(_any_source, REQUEST_TAG, comm, address(flag), status)
+    return flag
 
 
 def skip_finalize(status: cython.int) -> None:

@@ -85,11 +85,11 @@ def environment(environ: Mapping[str, str]) -> dict[str, Entry]:
     }
 
 
-def suggestion(word: str, known: Iterable[str]) -> str:
+def suggestion(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """Return the end of a message that offers the nearest known word, if one is near."""
     import difflib  # only errors pay for the import
 
-    near = difflib.get_close_matches(word, list(known), n=1)
+    near = difflib.get_close_matches(word, list(known), n=1, cutoff=cutoff)
     return f"; did you mean {near[0]}?" if near else ""
 
 

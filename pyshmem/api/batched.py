@@ -149,6 +149,11 @@ def _access(
     if op < PUT:
         type = numbers.word_type(array.descr, True)
         checks.aligned(array, name)
+    if isinstance(index, tuple) and len(index) == cnp.PyArray_NDIM(array) > 1:
+        raise errors.ArgumentTypeError(
+            "index is flat, so a tuple is not one index for each axis; "
+            "convert with np.ravel_multi_index, or pass a list"
+        )
     length: Py_ssize_t = checks.size_of(array)
     indices: cnp.ndarray = _integers(index, "index", length, team)
     pes: cnp.ndarray = _integers(pe, "pe", length, team)

@@ -27,6 +27,8 @@ def readable(array: Any, name: str) -> ndarray:
     hint = ""
     if isinstance(array, np.generic):
         hint = ". a[i] is a copy of an element; a[i:i+1] is the element itself"
+    elif isinstance(array, (int, float, complex)):
+        hint = ". For a single number use p, g, allreduce or bcast"
     else:
         try:
             return np.asarray(memoryview(array))
@@ -130,7 +132,7 @@ def movable(dtype: Any) -> cython.int:
     if dtype.hasobject:
         raise errors.DTypeError(
             f"dtype {dtype} refers to Python objects, which other PEs cannot use; "
-            "use numbers, or strings or records of a fixed size"
+            "use numbers, or strings or records of a fixed size, or send objects over team.comm"
         )
     return 0
 

@@ -7,7 +7,7 @@ from typing import Self
 
 from pyshmem import errors
 from pyshmem.api import checks
-from pyshmem.api.team import Team
+from pyshmem.api.team import Team, one_setting
 from pyshmem.constants import CTX, CTX_SESSION_BATCH
 from pyshmem.job import JOB, CtxCore, CtxHandle
 
@@ -38,6 +38,9 @@ class Ctx(CtxHandle):
 
     def __hash__(self) -> int:
         return hash(self._identity())
+
+    def __repr__(self) -> str:
+        return "<Ctx: default>" if self == CTX_DEFAULT else "<Ctx>" if self else "<Ctx: invalid>"
 
     def __enter__(self) -> Self:
         return self
@@ -78,10 +81,7 @@ class Ctx(CtxHandle):
         JOB.context(self)
         if checks.whole(options, "options") & ~CTX_SESSION_BATCH:
             raise errors.ArgumentError(f"options must be 0 or CTX_SESSION_BATCH, not {options}")
-        for key, value in {**(config or {}), **kwargs}.items():
-            if str(key).strip().lower() != "total_ops":
-                raise errors.ArgumentError(f"a session's one setting is total_ops, not {key!r}")
-            checks.at_least(0, value, "total_ops")
+        one_setting("total_ops", config, kwargs)
 
     def session_stop(self) -> None:
         """End the hints of ``session_start``. This completes nothing."""

@@ -253,7 +253,7 @@ def del_signal(signal: Array) -> None:
 
 def _whole_block(array: Array) -> Block:
     block: Block = checks.symmetric(array, "mem")
-    if not block.starts_at(array, JOB.heap.base):
+    if not block.is_all(array, JOB.heap.base):
         raise errors.ArgumentError("mem is a part of an allocation; pass the whole array")
     return block
 

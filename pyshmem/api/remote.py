@@ -25,6 +25,8 @@ __all__ = ["Remote", "addr_accessible", "pe_accessible", "ptr", "remote", "team_
 
 cnp.import_array()
 
+_UNREAD = "a remote array has no value until it is indexed, as in remote(a, pe)[...]"
+
 
 def ptr(target: Buffer, pe: Index) -> Array | None:
     """Return PE ``pe``'s copy of a symmetric array for direct use, or None across nodes."""
@@ -88,6 +90,15 @@ class Remote:
 
     def __len__(self) -> int:
         return len(self.array)
+
+    def __bool__(self) -> bool:
+        raise errors.ArgumentTypeError(_UNREAD)
+
+    def __eq__(self, other: object) -> bool:
+        raise errors.ArgumentTypeError(_UNREAD)
+
+    def __repr__(self) -> str:
+        return f"<Remote: {self.dtype} of shape {self.shape} on PE {self.pe} of the job>"
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         if copy is False:

@@ -15,6 +15,8 @@ from cython.cimports.pyshmem.api import checks, numbers
 from cython.cimports.pyshmem.job import GETS, PUTS, job
 from cython.cimports.pyshmem.transport.view import View, packed, select, view_of
 
+from pyshmem.errors import ArgumentTypeError
+
 if TYPE_CHECKING:
     from cython.cimports.pyshmem.api.rma import ndarray
 
@@ -184,6 +186,8 @@ def quiet(ctx: Ctx | None = None) -> None:
 def pe_quiet(pes: Iterable[Index], ctx: Ctx | None = None) -> None:
     """Do as ``quiet`` for the operations on the PEs in ``pes``."""
     job.context(ctx)
+    if not np.iterable(pes):
+        raise ArgumentTypeError(f"pes must be PE numbers, such as [1, 2], not {pes!r}")
     for peer in [checks.job_pe(pe, ctx) for pe in pes]:
         job.transport.quiet_pe(peer)
 

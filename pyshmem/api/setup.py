@@ -43,7 +43,7 @@ def init(comm: MPI.Intracomm | None = None) -> None:
 
 
 def init_thread(requested: int = THREAD_MULTIPLE, comm: MPI.Intracomm | None = None) -> THREAD:
-    """Do as ``init``, and return the level of thread support, which is the highest there is."""
+    """Do as ``init``, and return the level of thread support, MPI's whatever was requested."""
     if checks.whole(requested, "requested") not in list(THREAD):
         raise errors.ArgumentError(f"requested must be a member of THREAD, not {requested}")
     init(comm)

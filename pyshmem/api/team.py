@@ -103,7 +103,7 @@ class Team(TeamHandle):
                 f"start={start}, stride={stride} and size={size} do not name {size} different "
                 f"PEs from 0 to {core.size - 1}"
             )
-        contexts = _num_contexts({**(config or {}), **kwargs})
+        contexts = one_setting("num_contexts", config, kwargs)
         core.router.sync(kinds.SPLIT_STRIDED, size, start, stride)
         ranks = range(start, start + (stride or 1) * size, stride or 1)
         return Team._of(JOB.teams.split(core, ranks, 0), contexts) if core.rank in ranks else Team()
@@ -117,7 +117,10 @@ class Team(TeamHandle):
         """
         core = JOB.team(self)
         xrange = checks.at_least(1, xrange, "xrange")
-        xcontexts, ycontexts = _num_contexts(xconfig or {}), _num_contexts(yconfig or {})
+        xcontexts, ycontexts = (
+            one_setting("num_contexts", xconfig),
+            one_setting("num_contexts", yconfig),
+        )
         core.router.sync(kinds.SPLIT_2D, xrange)
         (y, x), ranks = divmod(core.rank, xrange), range(core.size)
         row = JOB.teams.split(core, ranks[y * xrange :][:xrange], 2 * y)
@@ -209,12 +212,16 @@ def check_comm(comm: Any) -> None:
         raise errors.ArgumentError("comm must be an intracommunicator that this process is in")
 
 
-def _num_contexts(config: Config) -> int:
+def one_setting(name: str, *configs: Config | None) -> int:
+    """Return the last count that ``configs`` give for ``name``, their only key, or else 0."""
     count = 0
-    for key, value in config.items():
-        if str(key).strip().lower() != "num_contexts":
-            raise errors.ArgumentError(f"a team's one setting is num_contexts, not {key!r}")
-        count = checks.at_least(0, value, "num_contexts")
+    for config in configs:
+        if not isinstance(config, Mapping | None):
+            raise errors.ArgumentTypeError(f"config must be a dict such as {{{name!r}: 2}}")
+        for key, value in (config or {}).items():
+            if str(key).strip().lower() != name:
+                raise errors.ArgumentError(f"the one setting here is {name}, not {key!r}")
+            count = checks.at_least(0, value, name)
     return count
 
 

@@ -123,7 +123,7 @@ def set_lock(lock: Any, *, timeout: Any = None) -> None:
 
 
 def test_lock(lock: Any) -> bool:
-    """Take a lock if it is free. Return False if that worked, and True if the lock was taken."""
+    """Take a lock if it is free. Return False if that worked, and True if it was already held."""
     handle: LockHandle = _checked(lock)
     if handle.thread:
         return True

@@ -57,6 +57,7 @@ def allreduce(x: ArrayLike, op: OP | str = "sum", team: Team | None = None) -> A
     """Return the element-wise reduction of every PE's ``x``, which must agree in dtype and shape.
 
     A scalar gives a scalar of its kind. Python's integers count as int64, so they wrap.
+    The dtype is kept, so a sum of bools is their OR: to count them, give ``int(flag)``.
     """
     core: TeamCore = job.team(team)
     index: cython.int = staging.op_index(op)
@@ -82,7 +83,7 @@ def allreduce(x: ArrayLike, op: OP | str = "sum", team: Team | None = None) -> A
 
 
 def bcast(x: ArrayLike | None, root: Index, team: Team | None = None) -> Any:
-    """Return a copy of the ``x`` of PE ``root``. What the others give, None for one, is ignored."""
+    """Return a copy of the ``x`` of PE ``root``. What the others give, such as None, is ignored."""
     core: TeamCore = job.team(team)
     first: cython.int = checks.member(core, root, "root")
     # The header holds form, type number and dimensions, then a short scalar or a length.

@@ -17,7 +17,7 @@ from scoll.errors import ExhaustedError
 
 LINE = 64
 MOST_ALIGNED = 2 << 20
-SCRATCH = 32 << 20  # at the start of each PE's part: for components, not collective
+SCRATCH = 32 << 20  # at the start of each PE's part: a line for the transport, then components'
 _DEFAULT_ACROSS_NODES = 1 << 30  # RDMA may pin all of it
 _LARGE = 4 << 20  # from here a block's pages go back to the system
 

@@ -16,6 +16,7 @@ cdef class Extent:
 cdef class Block:
     cdef readonly Extent extent
     cdef readonly object segment
+    cdef set lengths
     cdef object __weakref__
 
 cdef ndarray shifted(ndarray array, Py_ssize_t distance, object owner)

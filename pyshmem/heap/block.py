@@ -38,15 +38,17 @@ class Block:
     def __init__(self, extent: Extent, segment: Any) -> None:
         self.extent = extent
         self.segment = segment
+        self.lengths: set[int] = set()  # in bytes, of the arrays that were made on it
         extent.block = weakref.ref(self)
 
     def __dealloc__(self) -> None:
         if self.extent is not None and self.extent.dropped is not None:
             self.extent.dropped.append(self.extent.slot)
 
-    def starts_at(self, array: ndarray, base: size_t) -> bool:
-        """Tell whether ``array`` starts where this block of the heap at ``base`` does."""
-        return cast(size_t, cnp.PyArray_DATA(array)) == base + self.extent.offset
+    def is_all(self, array: Any, base: size_t) -> bool:
+        """Tell whether ``array`` is all of this block of the heap at ``base``, and not a slice."""
+        starts = cast(size_t, cnp.PyArray_DATA(array)) == base + self.extent.offset
+        return starts and array.nbytes in self.lengths
 
     def array(self, address: int, shape: Sequence[int], strides: Sequence[int], dtype: Any) -> Any:
         """Make an array at ``address``."""
@@ -56,7 +58,11 @@ class Block:
         for axis in range(len(shape)):
             lengths[axis], steps[axis] = shape[axis], strides[axis]
         data: p_void = cast(p_void, cast(size_t, address))
-        return new_array(dtype, len(shape), lengths, steps, data, cnp.NPY_ARRAY_WRITEABLE, self)
+        array: Any = new_array(
+            dtype, len(shape), lengths, steps, data, cnp.NPY_ARRAY_WRITEABLE, self
+        )
+        self.lengths.add(array.nbytes)
+        return array
 
 
 def shifted(array: ndarray, distance: Py_ssize_t, owner: object) -> ndarray:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from pyshmem import config, kinds
 from pyshmem.constants import MAJOR_VERSION, MINOR_VERSION, VENDOR_STRING
 from pyshmem.errors import ShmemError
-from pyshmem.heap import SCRATCH, Heap
+from pyshmem.heap import LINE, SCRATCH, Heap
 from pyshmem.heap.space import Space
 from pyshmem.job import JOB
 from pyshmem.runtime.teams import SHARED_KEY, WORLD_KEY, Teams
@@ -56,7 +56,7 @@ class Instance:
             transport = Window(world, bases, heap.stride, settings[config.PROGRESS_THREAD])
         else:
             transport = Transport(world.rank, world.size, bases)
-        world.shared, world.port = heap.segment, Port(transport, Space(0, SCRATCH))
+        world.shared, world.port = heap.segment, Port(transport, Space(LINE, SCRATCH - LINE))
         JOB.start(heap, transport)
         JOB.teams = Teams(world, selection.Selector(settings), settings[config.DEBUG])
         self._announce(settings)

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from pyshmem.errors import DeadlockError
 from pyshmem.job import JOB
 from pyshmem.runtime.tables import layout
-from pyshmem.transport.window import THREAD_NAME
+from pyshmem.transport.progress import THREAD_NAME
 from scoll.ledger import Ledger
 from scoll.places import current_line
 from scoll.world import FAILURES, World

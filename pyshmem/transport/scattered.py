@@ -1,4 +1,4 @@
-"""A batch in a job that spans nodes: for each PE, one MPI call with a datatype for the places."""
+"""A batch in a job that spans nodes: sorted by PE, and with each element named once."""
 
 from __future__ import annotations
 
@@ -7,26 +7,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pyshmem.transport import places
 from pyshmem.transport.atomic import ADD, MAX, MIN
 from pyshmem.transport.batch import GET, PUT, Batch
 
 Array = NDArray[Any]
 
-# MPI's names, in the order of the operations and types in atomic.pxd.
-OPS = ("NO_OP", "REPLACE", "SUM", "BAND", "BOR", "BXOR", "MIN", "MAX")
-TYPES = ("UINT32_T", "UINT64_T", "INT32_T", "INT64_T", "FLOAT", "DOUBLE")
-
-_UFUNCS = {ADD: np.add, MIN: np.minimum, MAX: np.maximum}
+_UPDATES = {ADD: (np.add, "SUM"), MIN: (np.minimum, "MIN"), MAX: (np.maximum, "MAX")}
 _MOST = 1 << 22  # accesses in one call
-# A range is moved whole, gaps and all, when it is at most this many times its wanted elements.
-_DENSE = 16
+_DENSE = 8  # a range of up to this many elements for each access is cheap to go through whole
 
 
-def run(transport: Any, batch: Batch) -> None:
+def run(window: Any, batch: Batch) -> None:
     """Carry out a batch, and complete it."""
     index = np.broadcast_to(batch.index, batch.count)
-    order: Array = np.arange(batch.count)
     counts = batch.per_member()
+    order: Array = np.arange(batch.count)
     if len(batch.pe) > 1:
         order = np.argsort(batch.pe.astype(np.min_scalar_type(len(counts))), kind="stable")
     for member, chosen in enumerate(np.split(order, np.cumsum(counts)[:-1])):
@@ -35,52 +31,60 @@ def run(transport: Any, batch: Batch) -> None:
             value = batch.value
             if value is not None:
                 value = np.broadcast_to(value, batch.count)[part]
-            result = _on_one_pe(transport, batch, member, index[part], value)
+            result = _on_one_pe(window, batch, member, index[part], value)
             if batch.result is not None:
                 batch.result[part] = result
 
 
-def _on_one_pe(transport: Any, batch: Batch, member: int, index: Array, value: Any) -> Any:
+def _on_one_pe(window: Any, batch: Any, member: int, index: Array, value: Any) -> Any:
     pe = int(batch.members[member])
-    result = None if batch.result is None else np.empty(len(index), batch.result.dtype)
-    if batch.op >= PUT and transport.addresses[pe]:
+    if batch.op >= PUT and window.addresses[pe]:
+        result = np.empty(len(index), batch.result.dtype) if batch.op == GET else None
         place = (batch.origin, batch.step, batch.length, batch.itemsize)
         one = np.array([member], np.int64)
-        Batch(
-            batch.op, batch.type, place, len(index), index, one, batch.members, value, result
-        ).run(transport)
+        Batch(batch.op, 0, place, len(index), index, one, batch.members, value, result).run(window)
         return result
-    offsets = batch.origin + np.where(index < 0, index + batch.length, index) * batch.step
-    places = _Places(transport.window, pe, offsets, batch.itemsize, gaps_allowed=batch.op != PUT)
+    index = np.where(index < 0, index + batch.length, index)
+    # Only a get may take the gaps along: others may be writing there.
+    gaps = batch.op == GET and batch.step == batch.itemsize
+    distinct, slots = _distinct(-index if batch.step < 0 else index * (batch.step != 0), gaps)
+    offsets = batch.origin + distinct * abs(batch.step)
+    if batch.op == GET:
+        return places.access(window, pe, offsets, batch.result[:0], "get")[slots]  # type: ignore[index]
     if batch.op == PUT:
-        latest = np.empty(places.count, value.dtype)
-        latest[places.slots] = value
-        places.put(latest)
-    elif result is not None and batch.op == GET:
-        return places.get(result.dtype)[places.slots]
-    else:
-        return _update(places, batch, value)
-    return None
-
-
-def _update(places: _Places, batch: Batch, value: Array) -> Any:
-    """Combine the values of each element here, as MPI wants no place twice in one call."""
-    totals = np.full(places.count, batch.identity(), f"u{value.itemsize}").view(value.dtype)
+        latest = np.empty(len(offsets), value.dtype)
+        latest[slots] = value
+        return places.access(window, pe, offsets, latest, "put")
+    ufunc, op = _UPDATES[batch.op]
+    totals = np.full(len(offsets), batch.identity(), f"u{value.itemsize}").view(value.dtype)
     with np.errstate(all="ignore"):
-        _UFUNCS[batch.op].at(totals, places.slots, value)
-        if batch.op == ADD:
-            old = places.accumulate(totals, "SUM", fetch=batch.result is not None)
-            return None if old is None else old[places.slots] + _earlier(places.slots, value)
-    old = places.accumulate(totals, OPS[batch.op], fetch=value.dtype.kind == "f")
+        ufunc.at(totals, slots, value)
+        fetch = batch.result is not None or (batch.op != ADD and value.dtype.kind == "f")
+        old = places.access(window, pe, offsets, totals, op, fetch)
+        if old is not None and batch.op == ADD:
+            return old[slots] + _earlier(slots, value)
     if old is not None and (lost := np.isnan(old) | np.isnan(totals)).any():
         # MPIs differ on the minimum and maximum of a NaN, but adding one gives NaN in all.
-        places.accumulate(np.where(lost, np.nan, -0.0).astype(value.dtype), "SUM", fetch=False)
+        places.access(window, pe, offsets[lost], np.full(lost.sum(), np.nan, value.dtype), "SUM")
     return None
+
+
+def _distinct(keys: Array, gaps: bool) -> tuple[Array, Array]:
+    """Return the rising distinct keys, perhaps with the ``gaps`` filled, and where each key is."""
+    low, high = int(keys.min()), int(keys.max())
+    if high - low > _DENSE * len(keys):
+        return np.unique(keys, return_inverse=True)
+    keys = keys - low
+    if gaps:
+        return np.arange(low, high + 1), keys
+    present = np.zeros(high + 1 - low, bool)
+    present[keys] = True
+    return np.flatnonzero(present) + low, (np.cumsum(present) - 1)[keys]
 
 
 def _earlier(slots: Array, value: Array) -> Array:
     """Return for each access the sum of the earlier values for the same slot."""
-    order = np.argsort(slots, kind="stable")
+    order = np.argsort(slots.astype(np.min_scalar_type(slots.max())), kind="stable")
     slots, sums = slots[order], np.zeros_like(value)
     sums[1:] = np.where(slots[1:] == slots[:-1], value[order][:-1], 0)
     distance = 1
@@ -89,60 +93,3 @@ def _earlier(slots: Array, value: Array) -> Array:
         distance *= 2
     sums[order] = sums.copy()
     return sums
-
-
-class _Places:
-    """The distinct elements that some ``offsets`` name on one PE.
-
-    Access i is to element ``slots[i]`` of the ``count`` that MPI moves.
-    """
-
-    def __init__(
-        self, window: Any, pe: int, offsets: Array, itemsize: int, gaps_allowed: bool
-    ) -> None:
-        self._window, self._pe, self._itemsize = window, pe, itemsize
-        self._start = int(offsets.min())
-        offsets = offsets - self._start
-        self.slots, apart = np.divmod(offsets, itemsize)
-        self.count = int(self.slots.max()) + 1
-        self._offsets = None
-        if not gaps_allowed or self.count > _DENSE * len(offsets) or apart.any():
-            distinct, self.slots = np.unique(offsets, return_inverse=True)
-            self.count, self._offsets = len(distinct), distinct
-
-    def put(self, values: Array) -> None:
-        self._call(self._window.Put, "BYTE", [values])
-
-    def get(self, dtype: Any) -> Array:
-        values = np.empty(self.count, dtype)
-        self._call(self._window.Get, "BYTE", [values])
-        return values
-
-    def accumulate(self, values: Array, op: str, fetch: bool) -> Array | None:
-        from mpi4py import MPI
-
-        name = TYPES[2 * "uif".index(values.dtype.kind) + (values.itemsize == 8)]
-        if op == "SUM" and name.startswith("INT"):
-            name = "U" + name  # so that it wraps, and as single atomics name it
-        old = np.empty_like(values) if fetch else None
-        method = self._window.Get_accumulate if fetch else self._window.Accumulate
-        self._call(method, name, [values, old][: 1 + fetch], getattr(MPI, op))
-        return old
-
-    def _call(self, method: Any, name: str, buffers: list[Any], *more: Any) -> None:
-        from mpi4py import MPI
-
-        unit = getattr(MPI, name)
-        units = self._itemsize // unit.size
-        target = (self._start, self.count * units, unit)
-        if self._offsets is not None:
-            starts = np.flatnonzero(
-                np.diff(self._offsets, prepend=-1 - self._itemsize) != self._itemsize
-            )
-            lengths = np.diff(starts, append=self.count) * units
-            layout = unit.Create_hindexed(lengths.tolist(), self._offsets[starts].tolist())
-            target = (self._start, 1, layout.Commit())
-        method(*[(buffer.view("u1"), unit) for buffer in buffers], self._pe, target, *more)
-        self._window.Flush(self._pe)
-        if self._offsets is not None:
-            layout.Free()
