@@ -13,8 +13,8 @@ OPTIONS = ["--with-mpi", "-q", "--tb=short", "--no-summary", "-p", "no:cacheprov
 OPTIONS += ["-o", "faulthandler_timeout=60", "--timeout=65"]
 
 
-def run_suite(n, hosts=None, path=PARALLEL, flags=()):
-    job = jobs.run([*flags, "-m", "pytest", *OPTIONS, path], n, timeout=200, hosts=hosts)
+def run_suite(n, path=PARALLEL, flags=(), **layout):
+    job = jobs.run([*flags, "-m", "pytest", *OPTIONS, path], n, timeout=200, **layout)
     if job.returncode != 0:
         pytest.fail(f"status {job.returncode}\n{job.stderr}\n{job.stdout}", pytrace=False)
     assert len(re.findall(r"\d+ passed", job.stdout)) == n, job.stdout
@@ -25,9 +25,9 @@ def test_on_one_node(n):
     run_suite(n)
 
 
-@pytest.mark.parametrize("hosts", [(2, 2), (3, 1)], ids=["2+2", "3+1"])
+@pytest.mark.parametrize("hosts", [(2, 2), (3, 1)], ids=["2+2 interleaved", "3+1"])
 def test_across_hosts(hosts):
-    run_suite(sum(hosts), hosts)
+    run_suite(sum(hosts), hosts=hosts, interleave=hosts == (2, 2))
 
 
 def test_bad_input_is_refused_without_assert_statements():

@@ -32,6 +32,7 @@ LEFT, RIGHT = (ME - 1) % NPES, (ME + 1) % NPES
 HOSTS = WORLD.allgather(MPI.Get_processor_name())
 NEIGHBOURS = [pe for pe in range(NPES) if HOSTS[pe] == HOSTS[ME]]
 ONE_NODE = len(NEIGHBOURS) == NPES
+BEST = "self" if NPES == 1 else "sm" if ONE_NODE else "hier" if len(set(HOSTS)) < NPES else "mpi"
 
 EFFORT = float(os.environ.get("SUITE_EFFORT", 1))
 SEED = int(os.environ.get("SUITE_SEED", 0))
@@ -124,12 +125,11 @@ class Setup(NamedTuple):
 def setups():
     from scoll.algorithms import ALGORITHMS
 
-    best = "self" if NPES == 1 else "sm" if ONE_NODE else "hier"
-    found = [Setup(best, best, {})]
+    found = [Setup(BEST, BEST, {})]
     for radix in (2, 3):
         if max(map(HOSTS.count, HOSTS)) > radix:
-            found.append(Setup(f"{best}-radix{radix}", best, {"SCOLL_SM_RADIX": str(radix)}))
-    if NPES > 1:
+            found.append(Setup(f"{BEST}-radix{radix}", BEST, {"SCOLL_SM_RADIX": str(radix)}))
+    if BEST not in ("self", "mpi"):
         found.append(Setup("mpi", "mpi", {"SCOLL": "mpi,self"}))
     found.append(Setup("basic", "basic", {"SCOLL": "basic"}))
     for turn in range(max(map(len, ALGORITHMS.values()))):

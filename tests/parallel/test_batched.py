@@ -86,16 +86,17 @@ def test_get_at():
 
 def test_put_at_leaves_the_last_value_of_a_repeated_index():
     for key, dtype, length, count, pattern in cases("put", ["u1", "i2", "f4", "i8", "c16"]):
-        table, model = pyshmem.ones((NPES, length), dtype), np.ones((NPES, NPES, length), dtype)
+        length = -(-length // NPES)  # each PE writes to a row of its own
+        table, model = pyshmem.ones((NPES, length), dtype), np.ones((NPES, length), dtype)
         for origin in range(NPES):
             arguments = batch(key, origin, dtype, length, count, pattern)
             index, value, pe = (a.ravel() for a in np.broadcast_arrays(*arguments))
-            model[pe, origin, index] = value
+            model[origin, index[pe == ME]] = value[pe == ME]
             if origin == ME:
                 pyshmem.put_at(table[ME], *arguments)
         pyshmem.sync_all()
         with case(dtype, length, count, pattern):
-            assert_equal(table, model[ME])
+            assert_equal(table, model)
 
 
 def test_the_index_is_flat_in_c_order_whatever_the_layout():

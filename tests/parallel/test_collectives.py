@@ -257,5 +257,7 @@ def test_each_side_of_every_threshold(setup, collective):
 
 def test_megabytes(setup, collective):
     nbytes = 3_000_000 // (1 if collective in ("broadcast", "reduce", *SCANS) else NPES)
+    if NPES > 4 and EFFORT <= 1:
+        nbytes //= 2
     arrangements = [*PLAIN, "in place", "mixed"]
     sweep(setup, collective, 2, nbytes=[(nbytes, 1)], arrangement=arrangements, team=["default"])

@@ -1,14 +1,13 @@
 """Which of the built-in components serves, under each way of saying so."""
 
 import pytest
-from harness import ME, NEIGHBOURS, NPES, ONE_NODE, initialized, needs_peer
+from harness import BEST, ME, NEIGHBOURS, NPES, initialized, needs_peer
 
 import pyshmem
 from pyshmem import TEAM_WORLD, errors
 
 pytestmark = [needs_peer, pytest.mark.usefixtures("stopped")]
 
-BEST = "sm" if ONE_NODE else "hier"
 CHOICES = [
     ({}, BEST),
     ({"SCOLL": "basic,mpi"}, "mpi"),  # priority decides, not the order of the list
@@ -17,7 +16,7 @@ CHOICES = [
     ({"SCOLL_MPI_PRIORITY": "95"}, "mpi"),
     ({"SCOLL_BASIC_PRIORITY": "96", "OMPI_MCA_scoll_mpi_priority": "95"}, "basic"),
     ({"OMPI_MCA_scoll_mpi_priority": "95", "OMPI_MCA_scoll_ucc_enable": "1"}, "mpi"),
-    ({"OMPI_MCA_scoll_mpi_priority": "95", "SCOLL_MPI_PRIORITY": "1"}, BEST),
+    ({"OMPI_MCA_scoll_mpi_priority": "95", "SCOLL_MPI_PRIORITY": "80"}, BEST),
     ({"OMPI_MCA_scoll": "basic"}, "basic"),
     ({f"SCOLL_{BEST.upper()}_ENABLE": "no", "SCOLL_MPI_ENABLE": "0"}, "basic"),
     ({"SCOLL": "mpi,basic", "SCOLL_MPI_NP": str(NPES)}, "mpi"),
