@@ -8,7 +8,7 @@ import pytest
 from tests import jobs
 
 PARALLEL = Path(__file__).parent / "parallel"
-OPTIONS = ["--with-mpi", "-q", "--tb=short", "--no-summary", "-p", "no:cacheprovider"]
+OPTIONS = ["--with-mpi", "-q", "--tb=short", "--no-summary", "--color=no", "-p", "no:cacheprovider"]
 # First every PE prints where it is, then the test fails, and only then is the job killed.
 OPTIONS += ["-o", "faulthandler_timeout=60", "--timeout=65"]
 

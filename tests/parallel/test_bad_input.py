@@ -13,11 +13,11 @@ from pyshmem import errors
 HEAP = {
     "ArgumentError": """
         empty(-1); zeros((2, -3)); alloc(-1); alloc(1, -1); empty(3, order="X")
-        empty(3, align=48); alloc(8, align=-64); empty(3, hints=1 << 20); realloc(a, -1)
-        fromalloc(block, 1000, "i8")""",
+        empty(3, align=48); alloc(8, align=-64); empty(3, hints=1 << 20); realloc(whole, -1)
+        fromalloc(block, 1000, "i8"); free(whole[:2]); free(whole[2:]); realloc(whole[:2], 8)""",
     "ArgumentTypeError": "empty(1.5); empty(None); alloc('3'); free(5); empty(3, align='8')",
     "DTypeError": "empty(3, object); array([None]); zeros(2, 'i4,O'); full(2, {})",
-    "HeapError": "empty(1 << 50, 'u1'); alloc(1 << 40, 1 << 40); realloc(a, 1 << 50)",
+    "HeapError": "empty(1 << 50, 'u1'); alloc(1 << 40, 1 << 40); realloc(whole, 1 << 50)",
     "NotSymmetricError": "free(local); ptr(local, 0); realloc(local, 3); del_signal(local)",
     "FreedError": "free(freed); ptr(freed, 0); realloc(freed, 3)",
     "PEError": "ptr(a, N); ptr(a, -1); team_ptr(TEAM_WORLD, a, N)",
@@ -181,7 +181,8 @@ INDEXING = {
     "ArgumentError": "put_at(a, [0, 1], [1, 2, 3], PE); get_at(a, [0, 1], [0, 0, 0])",
     "ArgumentTypeError": """
         put_at(a, [0.5], 1, PE); put_at(a, 0, 1, [0.0])
-        get_at(a, [True, False], PE); remote([1], PE)""",
+        get_at(a, [True, False], PE); remote([1], PE); bool(remote(cell, PE)); remote(cell, PE) == 0
+        atomic_add_at(a.reshape(4, 10), (1, 2), 1, PE)""",
     "DTypeError": "atomic_add_at(a.view('i2'), 0, 1, PE); atomic_min_at(a.view('c8'), 0, 1, PE)",
     "AlignmentError": "atomic_add_at(crooked, 0, 1, PE)",
     "ValueRangeError": """
@@ -214,6 +215,7 @@ def arrays():
     memory, freed = pyshmem.array(np.arange(100, 142)), pyshmem.ones(40, int)
     local = np.arange(1, 41)
     names = {
+        "whole": memory,
         "a": memory[:40],
         "cell": memory[:1],
         "signal": memory[40:41].view("u8"),

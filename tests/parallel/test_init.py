@@ -126,6 +126,7 @@ def test_symmetric_size(text, least):
         ("SHMEM_SYMMETRIC_SIZE", "lots"),
         ("SHMEM_SYMMETRIC_SIZE", "-1M"),
         ("SHMEM_DEBUG", "perhaps"),
+        ("PYSHMEM_MONITER", "traffic.json"),
         ("SCOLL", "sm,mpii"),
         ("SCOLL", "sm,^mpi"),
         ("SCOLL_MPI_PRIORITY", "high"),
