@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import cython
 import numpy as np
-from cython import Py_ssize_t, cast, declare, size_t
+from cython import Py_ssize_t, address, cast, declare, size_t
 from cython.cimports import numpy as cnp
 from cython.cimports.pyshmem.api import checks, numbers
 from cython.cimports.pyshmem.job import ATOMICS, GETS, PUTS, TeamCore, job
@@ -160,7 +160,8 @@ def _access(
     values: cnp.ndarray = None if op == GET else numbers.exactly(value, array.descr, "value")
     shape = _common_shape((indices, pes) if op == GET else (indices, pes, values))
     result: cnp.ndarray = np.empty(shape, array.descr) if fetching else None
-    view: View = view_of(array, length)
+    view = declare(View)
+    view_of(address(view), array, length)
     if view.ndim or length == 0 or 0 in shape:  # otherwise the batch looks as it goes
         _check_range(indices, "index", length, team)
         _check_range(pes, "pe", length, team)

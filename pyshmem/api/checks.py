@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import cython
 import numpy as np
-from cython import NULL, Py_ssize_t, address, cast, p_char, size_t
+from cython import NULL, Py_ssize_t, address, cast, declare, p_char, size_t
 from cython.cimports import numpy as cnp
 from cython.cimports.pyshmem.job import job
 from cython.cimports.pyshmem.transport.view import Run, View, span, view_of
@@ -62,7 +62,8 @@ def symmetric(array: ndarray, name: str) -> Block:
         raise errors.FreedError(f"{name} {how}, so it is no longer symmetric; allocate a new array")
     nbytes: size_t = cnp.PyArray_ITEMSIZE(array) * size_of(array)
     if not cnp.PyArray_IS_C_CONTIGUOUS(array):
-        view: View = view_of(array, size_of(array))
+        view = declare(View)
+        view_of(address(view), array, size_of(array))
         bounds: Run = span(address(view))
         offset, nbytes = offset + bounds.offset, bounds.count
     if block is not None:

@@ -98,12 +98,13 @@ def broadcast(
     core: TeamCore = job.team(team)
     written: ndarray = checks.writable(target, "target")
     read: ndarray = checks.readable(source, "source")
-    plan: Plan = _plan(slots.BROADCAST, written, read, size, 1)
+    plan = declare(Plan)
+    _plan(address(plan), slots.BROADCAST, written, read, size, 1)
     plan.first = checks.member(core, root, "root")
     if core.active_set and core.rank == plan.first:
         if not is_dense(address(plan.source)):
             read = read.copy()
-        plan = staging.plan(slots.BROADCAST, read, plan.count, read, plan.count, plan.count)
+        staging.plan(address(plan), slots.BROADCAST, read, plan.count, read, plan.count, plan.count)
         plan.first = core.rank
     staging.run(core, _BROADCAST, address(plan), read.descr, None, written, read)
 
@@ -212,7 +213,8 @@ def fcollect(
     core: TeamCore = job.team(team)
     written: ndarray = checks.writable(target, "target")
     read: ndarray = checks.readable(source, "source")
-    plan: Plan = _plan(slots.FCOLLECT, written, read, size, core.size)
+    plan = declare(Plan)
+    _plan(address(plan), slots.FCOLLECT, written, read, size, core.size)
     staging.run(core, _FCOLLECT, address(plan), read.descr, None, written, read)
 
 
@@ -242,14 +244,21 @@ def alltoalls(
 
 @cython.cfunc
 @cython.inline
+@cython.exceptval(-1)
 def _plan(
-    slot: cython.int, target: ndarray, source: ndarray, size: object, blocks: cython.int
-) -> Plan:
+    plan: pointer[Plan],
+    slot: cython.int,
+    target: ndarray,
+    source: ndarray,
+    size: object,
+    blocks: cython.int,
+) -> cython.int:
     """Check a call in which the target gets ``blocks`` times what the source gives."""
     checks.same_dtype(target, source)
     count: Py_ssize_t = checks.amount(size, checks.size_of(source), "source")
     checks.holds(checks.size_of(target), count * blocks, "target")
-    return staging.plan(slot, target, count * blocks, source, count, count)
+    staging.plan(plan, slot, target, count * blocks, source, count, count)
+    return 0
 
 
 @cython.cfunc
@@ -260,7 +269,8 @@ def _reduce(
     core: TeamCore = job.team(team)
     written: ndarray = checks.writable(target, "target")
     read: ndarray = checks.readable(source, "source")
-    plan: Plan = _plan(slots.REDUCE if kind is _REDUCE else slots.SCAN, written, read, size, 1)
+    plan = declare(Plan)
+    _plan(address(plan), slots.REDUCE if kind is _REDUCE else slots.SCAN, written, read, size, 1)
     plan.first = op if kind is _REDUCE else kind is _EXSCAN
     reducer = staging.reducer_for(op, read.descr)
     return staging.run(core, kind, address(plan), read.descr, reducer, written, read)
@@ -291,7 +301,8 @@ def _alltoall(
         )
     given = count * core.size
     checks.holds(checks.blocks_in(written, tst, 1), given, "target")
-    plan: Plan = staging.plan(slot, written, given, read, given, count)
+    plan = declare(Plan)
+    staging.plan(address(plan), slot, written, given, read, given, count)
     select(address(plan.target), tst, 1)
     select(address(plan.source), sst, 1)
     return staging.run(core, kind, address(plan), read.descr, None, written, read)
@@ -322,6 +333,7 @@ def collect_rows(
 ) -> cython.int:
     """Collect ``counts`` rows of ``width`` elements from the members."""
     given: Py_ssize_t = width * cast(pointer[int64_t], cnp.PyArray_DATA(counts))[2 * team.rank]
-    plan: Plan = staging.plan(slots.COLLECT, target, width * total_of(counts), source, given, 0)
+    plan = declare(Plan)
+    staging.plan(address(plan), slots.COLLECT, target, width * total_of(counts), source, given, 0)
     table = staging.lay_out(address(plan), counts, width * plan.source.itemsize, True)
     return staging.run(team, kind, address(plan), source.descr, None, (target, table), source)

@@ -83,14 +83,11 @@ def poll(
         raise errors.DTypeError(f"{name} must hold integers in native byte order, not {dtype}")
     checks.aligned(array if mode >= ALL else checks.single(array, name), name)
     count: Py_ssize_t = checks.size_of(array)
-    condition: Condition = Condition(
-        view=view_of(array, count),
-        is_signed=dtype.kind == b"i",
-        outcomes=checks.named(_OUTCOMES, cmp, "cmp"),
-        key=0,
-        keys=NULL,
-        skipped=NULL,
-    )
+    condition = declare(Condition)
+    view_of(address(condition.view), array, count)
+    condition.is_signed = dtype.kind == b"i"
+    condition.outcomes = checks.named(_OUTCOMES, cmp, "cmp")
+    condition.keys, condition.skipped = NULL, NULL
     if vector:
         keys: cnp.ndarray = _keys(value, array, condition.is_signed)
         condition.keys = cast(pointer[uint64_t], cnp.PyArray_DATA(keys))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import cython
 import numpy as np
-from cython import Py_ssize_t, address, cast, p_char, pointer
+from cython import Py_ssize_t, address, cast, declare, p_char, pointer
 from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.pyshmem.api import checks, numbers
@@ -147,7 +147,8 @@ def p(target: Buffer, value: Any, pe: Index, ctx: Ctx | None = None) -> None:
         transfer(True, array, checks.single(element, "value"), peer, None, True)
         return
     bits: uint64_t = numbers.to_bits(value, type, "value")
-    there: View = view_of(array, 1)
+    there = declare(View)
+    view_of(address(there), array, 1)
     here: View = packed(cast(p_char, address(bits)), address(there))
     _move(True, address(there), address(here), peer, None)
 
@@ -165,7 +166,8 @@ def g(source: Buffer, pe: Index, ctx: Ctx | None = None) -> Any:
         transfer(False, element, array, peer, None, True)
         return element[()]
     bits: uint64_t = 0
-    there: View = view_of(array, 1)
+    there = declare(View)
+    view_of(address(there), array, 1)
     here: View = packed(cast(p_char, address(bits)), address(there))
     _move(False, address(here), address(there), peer, None)
     return numbers.from_bits(bits, type)
@@ -206,8 +208,10 @@ def transfer(
     _check_pair(putting, written, read)
     count: Py_ssize_t = checks.amount(size, checks.size_of(read), "source")
     checks.holds(checks.size_of(written), count, "target")
-    to: View = view_of(written, count)
-    fro: View = view_of(read, count)
+    to = declare(View)
+    view_of(address(to), written, count)
+    fro = declare(View)
+    view_of(address(fro), read, count)
     return _move(
         putting, address(to), address(fro), pe, None if blocking else read if putting else written
     )
@@ -236,8 +240,10 @@ def _strided(
         checks.blocks_in(read, source_stride, block),
     )
     count: Py_ssize_t = block * checks.amount(size, fitting, "the room in both arrays")
-    to: View = view_of(written, count)
-    fro: View = view_of(read, count)
+    to = declare(View)
+    view_of(address(to), written, count)
+    fro = declare(View)
+    view_of(address(fro), read, count)
     select(address(to), target_stride, block)
     select(address(fro), source_stride, block)
     return _move(putting, address(to), address(fro), pe, None)

@@ -19,7 +19,7 @@ cdef struct Plan:
     Block *incoming
     Block *outgoing
 
-cdef Plan plan(int slot, ndarray target, Py_ssize_t filled, ndarray source, Py_ssize_t given, Py_ssize_t count) noexcept
+cdef void plan(Plan *plan, int slot, ndarray target, Py_ssize_t filled, ndarray source, Py_ssize_t given, Py_ssize_t count) noexcept
 cdef int run(TeamCore team, Kind kind, Plan *plan, DType dtype, Reducer reducer, object target, object source) except -1
 cdef int op_index(object op) except -1
 cdef Reducer reducer_for(int op, DType dtype)

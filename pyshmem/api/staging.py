@@ -60,25 +60,20 @@ def reducer_for(op: cython.int, dtype: DType) -> Reducer:
 
 
 def plan(
+    plan: pointer[Plan],
     slot: cython.int,
     target: ndarray,
     filled: Py_ssize_t,
     source: ndarray,
     given: Py_ssize_t,
     count: Py_ssize_t,
-) -> Plan:
+) -> cython.void:
     """Plan to fill the start of ``target`` from that of ``source``, in blocks of ``count``."""
-    return Plan(
-        slot=slot,
-        count=count,
-        first=0,
-        second=0,
-        nbytes=count * cnp.PyArray_ITEMSIZE(source),
-        target=view_of(target, filled),
-        source=view_of(source, given),
-        incoming=NULL,
-        outgoing=NULL,
-    )
+    view_of(address(plan.target), target, filled)
+    view_of(address(plan.source), source, given)
+    plan.slot, plan.count, plan.nbytes = slot, count, count * plan.source.itemsize
+    plan.first = plan.second = 0
+    plan.incoming = plan.outgoing = NULL
 
 
 def run(

@@ -75,7 +75,8 @@ def allreduce(x: ArrayLike, op: OP | str = "sum", team: Team | None = None) -> A
     source: cnp.ndarray = _array(x)
     count: Py_ssize_t = checks.size_of(source)
     target: cnp.ndarray = _rows(source, -1)
-    plan: Plan = staging.plan(slots.REDUCE, target, count, source, count, count)
+    plan = declare(Plan)
+    staging.plan(address(plan), slots.REDUCE, target, count, source, count, count)
     plan.first, plan.second = index, _shape_code(source, 0) if cnp.PyArray_NDIM(source) > 1 else 0
     reducer = staging.reducer_for(index, source.descr)
     staging.run(core, _ALLREDUCE, address(plan), source.descr, reducer, target, source)
@@ -117,7 +118,8 @@ def bcast(x: ArrayLike | None, root: Index, team: Team | None = None) -> Any:
             return _as(form, target)
     count: Py_ssize_t = checks.size_of(target)
     source = target if source is None else source
-    plan: Plan = staging.plan(slots.BROADCAST, target, count, source, count, count)
+    plan = declare(Plan)
+    staging.plan(address(plan), slots.BROADCAST, target, count, source, count, count)
     plan.first = first
     staging.run(core, _BCAST, address(plan), target.descr, None, target, source)
     return _as(form, target)
@@ -150,8 +152,15 @@ def alltoallv(x: ArrayLike, counts: ArrayLike, team: Team | None = None) -> tupl
         core, _ALLTOALLV_COUNTS, slots.ALLTOALL, leaving, source.descr, _shape_code(source, 1)
     )
     target: cnp.ndarray = _rows(source, collectives.total_of(arriving))
-    plan: Plan = staging.plan(
-        slots.ALLTOALLV, target, checks.size_of(target), source, checks.size_of(source), 0
+    plan = declare(Plan)
+    staging.plan(
+        address(plan),
+        slots.ALLTOALLV,
+        target,
+        checks.size_of(target),
+        source,
+        checks.size_of(source),
+        0,
     )
     row: Py_ssize_t = _width(source) * plan.source.itemsize
     tables = (

@@ -92,8 +92,7 @@ class Heap:
             if extent.owner():
                 self._punch(end, extent.offset - end)
                 end = extent.offset + extent.size
-        if end:
-            self._punch(end, max(0, self._untouched - end))
+        self._punch(end, max(0, self._untouched - end))
         self.segment.seal()
 
     def _reclaim(self, backed: bool, agree: Agree) -> bool:

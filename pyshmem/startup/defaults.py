@@ -19,7 +19,6 @@ def for_mpi(vendor: str, version: tuple[int, ...], spans_nodes: bool | None) -> 
     wanted = {}
     if spans_nodes is False:
         wanted["PSM3_DEVICES"] = "self,shm"  # probing the network cards can hang MPI_Init
-        wanted["UCX_MEM_EVENTS"] = "no"  # its hooks keep a record of every munmap for good
     elif vendor == "Open MPI":
         # Version 5 prints a UCX error for each window. Of version 4's one-sided components only
         # pt2pt works on every network, and it refuses THREAD_MULTIPLE.

@@ -18,7 +18,7 @@ cdef struct Run:
     Py_ssize_t count
     Py_ssize_t step
 
-cdef View view_of(ndarray array, Py_ssize_t count) noexcept
+cdef void view_of(View *view, ndarray array, Py_ssize_t count) noexcept
 cdef View packed(char *data, View *like) noexcept
 cdef void select(View *view, Py_ssize_t stride, Py_ssize_t block) noexcept
 cdef bint is_dense(View *view) noexcept

@@ -19,22 +19,14 @@ if TYPE_CHECKING:
 cnp.import_array()
 
 
-def view_of(array: ndarray, count: Py_ssize_t) -> View:
-    """Describe the first ``count`` elements."""
-    itemsize: Py_ssize_t = cnp.PyArray_ITEMSIZE(array)
-    view: View = View(
-        data=cnp.PyArray_BYTES(array),
-        itemsize=itemsize,
-        count=count,
-        step=itemsize,
-        stride=1,
-        block=1,
-        ndim=0,
-        shape=cnp.PyArray_DIMS(array),
-        strides=cnp.PyArray_STRIDES(array),
-    )
+def view_of(view: pointer[View], array: ndarray, count: Py_ssize_t) -> cython.void:
+    """Describe the first ``count`` elements. To return the struct would cost as much again."""
+    view.data, view.count, view.ndim = cnp.PyArray_BYTES(array), count, 0
+    view.itemsize = view.step = cnp.PyArray_ITEMSIZE(array)
+    view.stride = view.block = 1
+    view.shape, view.strides = cnp.PyArray_DIMS(array), cnp.PyArray_STRIDES(array)
     if cnp.PyArray_IS_C_CONTIGUOUS(array):
-        return view
+        return
     inner: Py_ssize_t = 1
     axis: cython.int
     for axis in range(cnp.PyArray_NDIM(array) - 1, -1, -1):
@@ -44,7 +36,6 @@ def view_of(array: ndarray, count: Py_ssize_t) -> View:
             view.ndim = cnp.PyArray_NDIM(array)
             break
         inner *= view.shape[axis]
-    return view
 
 
 def packed(data: p_char, like: pointer[View]) -> View:
