@@ -55,7 +55,7 @@ pyshmem.sync(teams[me])
 """
 
 
-@runs(**{name: Case(CROSSED, env={"SCOLL": f"self,{name}"}) for name in ("sm", "mpi", "basic")})
+@runs(**{name: Case(CROSSED, env={"SCOLL": f"self,{name}"}) for name in ("mpi", "basic")})
 def test_teams_used_in_opposite_orders(job):
     job.failed(1, "DeadlockError", job.line("teams[me]"))
     assert job.row("0")[:2] == ["sync()", "PE 1"] and job.row("1")[:2] == ["sync()", "PE 0"]

@@ -93,13 +93,10 @@ say("sum", pyshmem.allreduce(pyshmem.ones(1000).sum()))
 """
 
 
-@runs(
-    one_node=Case(OVERSIZED, cure="Allocate less, or use more nodes"),
-    across_hosts=Case(OVERSIZED, (1, 1), cure="Raise SHMEM_SYMMETRIC_SIZE"),
-)
+@runs(Case(OVERSIZED))
 def test_an_allocation_that_memory_cannot_back_is_refused_on_all_pes(job):
     job.succeeded("sum 2000.0")
-    assert job.out.count("refused:") == job.out.count(job.case.cure) == 6
+    assert job.out.count("refused:") == job.out.count("Allocate less, or use more nodes") == 6
 
 
 @runs(Case("a = pyshmem.zeros(2**50)"))

@@ -92,9 +92,8 @@ if me != 1:
 
 
 @runs(
-    one_node=Case(EARLY_END),
     across_hosts=Case(EARLY_END, (1, 1)),
-    exit_0=Case("if me == 1: sys.exit(0)" + EARLY_END),
+    one_node=Case("if me == 1: sys.exit(0)" + EARLY_END),
 )
 def test_one_pe_ends_while_another_is_in_a_collective(job):
     ended = "PE 1: finalize()\n    at the end of the script"

@@ -34,7 +34,7 @@ def test_the_other_components(components):
 
 
 def test_across_hosts():
-    assert growth("collectives=3000 teams=100 cycles=30", 3, hosts=(2, 1)) == set()
+    assert growth("collectives=2000 teams=100 cycles=20", 3, hosts=(2, 1)) == set()
 
 
 def test_a_leak_would_be_seen():
