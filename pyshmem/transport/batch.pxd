@@ -23,7 +23,7 @@ cdef class Batch:
 
     cpdef bint in_range(self) noexcept
     cdef Py_ssize_t locate(self, Py_ssize_t first, char **starts, Py_ssize_t step, char **words) noexcept nogil
-    cdef bint one_by_one(self, char **starts) noexcept nogil
-    cdef bint combine_in(self, char **rows) noexcept nogil
+    cdef bint sweep(self, char **starts, bint private) noexcept nogil
+    cdef uint64_t change(self, char *word, char *value, bint private) noexcept nogil
     cdef void update(self, char *start, uint64_t *row) noexcept nogil
     cdef void add_bases(self, char **rows) noexcept nogil

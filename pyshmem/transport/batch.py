@@ -10,17 +10,16 @@ import numpy as np
 from cython import Py_ssize_t, address, cast, declare, p_char, pointer, pp_char
 from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
-from cython.cimports.libc.string import memcpy
+from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.pyshmem.transport.atomic import ADD, FLOAT32, MIN, apply, combine
-from cython.cimports.scoll.cpu.intrinsics import RELAXED, fetch_add, prefetch_write
+from cython.cimports.scoll.cpu.intrinsics import RELAXED, fetch_add, prefetch, prefetch_write
 
 if TYPE_CHECKING:
     from cython.cimports.pyshmem.transport.batch import GET, PUT, Transport, ndarray
 
 cnp.import_array()
 
-_BLOCK = declare(Py_ssize_t, 1024)  # accesses whose addresses are worked out at once
-_AHEAD = declare(Py_ssize_t, 48)  # accesses between the prefetch of a line and its use
+_BLOCK = declare(Py_ssize_t, 64)  # accesses that are located at once, and prefetched a block ahead
 
 
 class Batch:
@@ -86,7 +85,7 @@ class Batch:
             if self.op != GET and not self.in_range():
                 return False
             with cython.nogil:
-                done = self.one_by_one(starts)
+                done = self.sweep(starts, False)
             return done
 
         # An atomic costs several plain additions, and far more when PEs fight for its line. So the
@@ -97,7 +96,7 @@ class Batch:
         for member in range(self.size):
             rows[member] = _data(table) + 8 * self.length * member * self.pe_step
         with cython.nogil:
-            done = self.combine_in(rows)
+            done = self.sweep(rows, True)
             for member in range(own, own + pes if done else own):  # each PE starts elsewhere
                 turn: Py_ssize_t = member % pes if self.pe_step else self.pes[0]
                 self.update(starts[turn], cast(pointer[uint64_t], rows[turn]))
@@ -145,72 +144,60 @@ class Batch:
             pes += pe_step
         return count
 
-    def one_by_one(self, starts: pp_char) -> cython.bint:
-        words = declare(p_char[1024 + 48])
+    def sweep(self, starts: pp_char, private: cython.bint) -> cython.bint:
+        """Make the accesses in order: on the heaps, or on the rows of a ``private`` table."""
+        blocks = declare(p_char[128])
+        memset(blocks, 0, cython.sizeof(blocks))
+        words: pp_char = blocks
+        later: pp_char = blocks + _BLOCK
         size: Py_ssize_t = self.itemsize
         op: cython.int = self.op
-        adding: cython.bint = op == ADD and size == 8 and self.type < FLOAT32
+        result: p_char = self.results
+        summing: cython.bint = op == ADD and self.type < FLOAT32 and not result
         value: p_char = self.values
         value_step: Py_ssize_t = self.value_step
-        result: p_char = self.results
         at: Py_ssize_t
         first: Py_ssize_t = 0
-        while first < self.count:
-            count: Py_ssize_t = self.locate(first, starts, self.step, words)
-            if count == 0:
+        count: Py_ssize_t = 0
+        while first < self.count or count:
+            coming: Py_ssize_t = self.locate(first, starts, 8 if private else self.step, later)
+            if coming == 0 and first < self.count:
                 return False
-            first += count
-            if op == GET:  # loads overlap by themselves
+            if op == GET:
                 for at in range(count):
+                    prefetch(later[at])
                     _copy(result + at * size, words[at], size)
-                result += count * size
-                continue
-            for at in range(_AHEAD):
-                words[count + at] = words[0]
-                prefetch_write(words[at])
-            for at in range(count):
-                prefetch_write(words[at + _AHEAD])
-                old: uint64_t = 0
-                if op == PUT:
-                    _copy(words[at], value, size)
-                elif adding:
-                    old = fetch_add(cast(pointer[uint64_t], words[at]), _bits(value, 8), RELAXED)
-                else:
-                    old = apply(op, self.type, words[at], _bits(value, size), 0)
-                value += value_step
-                if result:
-                    _copy(result, cast(p_char, address(old)), size)
-                    result += size
+            elif summing and private:
+                for at in range(count):
+                    prefetch_write(later[at])
+                    cast(pointer[uint64_t], words[at])[0] += _bits(value + at * value_step, size)
+            elif summing and size == 8:
+                for at in range(count):
+                    prefetch_write(later[at])
+                    addend: uint64_t = _bits(value + at * value_step, 8)
+                    fetch_add(cast(pointer[uint64_t], words[at]), addend, RELAXED)
+            else:
+                for at in range(count):
+                    prefetch_write(later[at])
+                    old: uint64_t = self.change(words[at], value + at * value_step, private)
+                    if result:
+                        _copy(result + at * size, cast(p_char, address(old)), size)
+            value += count * value_step
+            result += count * size if result else 0
+            words, later, first, count = later, words, first + coming, coming
         return True
 
-    def combine_in(self, rows: pp_char) -> cython.bint:
-        """Combine the values in a private table. A result is what came before it there."""
-        words = declare(p_char[1024])
-        size: Py_ssize_t = self.itemsize
-        plain: cython.bint = self.op == ADD and self.type < FLOAT32
-        value: p_char = self.values
-        value_step: Py_ssize_t = self.value_step
-        result: p_char = self.results
-        at: Py_ssize_t
-        first: Py_ssize_t = 0
-        while first < self.count:
-            count: Py_ssize_t = self.locate(first, rows, 8, words)
-            if count == 0:
-                return False
-            first += count
-            if plain and not result:
-                for at in range(count):
-                    cast(pointer[uint64_t], words[at])[0] += _bits(value, size)
-                    value += value_step
-                continue
-            for at in range(count):
-                entry: pointer[uint64_t] = cast(pointer[uint64_t], words[at])
-                if result:
-                    _copy(result, words[at], size)
-                    result += size
-                entry[0] = combine(self.op, self.type, entry[0], _bits(value, size))
-                value += value_step
-        return True
+    def change(self, word: p_char, value: p_char, private: cython.bint) -> uint64_t:
+        """Make one access that writes, and return what an update found."""
+        if self.op == PUT:
+            _copy(word, value, self.itemsize)
+            return 0
+        bits: uint64_t = _bits(value, self.itemsize)
+        if not private:
+            return apply(self.op, self.type, word, bits, 0)
+        old: uint64_t = _bits(word, 8)
+        cast(pointer[uint64_t], word)[0] = combine(self.op, self.type, old, bits)
+        return old
 
     def update(self, start: p_char, row: pointer[uint64_t]) -> cython.void:
         """Apply a row of the private table to one PE, and leave in it what the elements held."""
@@ -220,7 +207,7 @@ class Batch:
         for at in range(self.length):
             word: p_char = start + at * step
             if at & 7 == 0:
-                prefetch_write(word + 4 * _AHEAD * step)
+                prefetch_write(word + 4 * _BLOCK * step)
             if row[at] == self.unchanged and not self.results:
                 continue
             if adding:
@@ -230,7 +217,7 @@ class Batch:
 
     def add_bases(self, rows: pp_char) -> cython.void:
         """Add to each result what its element held before this batch."""
-        words = declare(p_char[1024])
+        words = declare(p_char[64])
         size: Py_ssize_t = self.itemsize
         at: Py_ssize_t
         first: Py_ssize_t = 0
