@@ -28,6 +28,8 @@ def run(args, n, env=None, timeout=60, hosts=None, *, interleave=False):
     if hosts:
         assert n == sum(hosts), f"{n} PEs do not fill hosts of {hosts}"
         return _on_hosts(hosts, program, env, timeout, interleave=interleave)
+    # On one node Open MPI uses neither of these, but spends a second of each start probing them.
+    env = {"OMPI_MCA_btl": "^ofi,uct"} | (env or {})
     return call(program if n is None else launcher.command(n) + program, env, timeout)
 
 
@@ -91,7 +93,7 @@ def _end(process):
 
 
 def _environment(changes):
-    env = os.environ | launcher.ALLOW_ROOT | changes
+    env = os.environ | launcher.ALLOW_ROOT | {"OPENBLAS_NUM_THREADS": 1} | changes
     env = {name: str(value) for name, value in env.items() if value is not None}
     env["PYTHONPATH"] = os.pathsep.join(filter(None, [env.get("PYTHONPATH"), str(ROOT)]))
     return env

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from pyshmem import config
 from pyshmem.errors import LaunchError
 from pyshmem.launching import allocation, hostlist, launchers
+from pyshmem.runtime.tables import layout
 from pyshmem.startup import defaults, library
 from pyshmem.version import __version__
 from scoll import selection
@@ -68,11 +69,7 @@ def _or_why_not(describe: Callable[[], str | None]) -> str | None:
 
 
 def _table(title: str, rows: Sequence[Sequence[object]]) -> None:
-    cells = [[_spell(value) for value in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    print(title)
-    for row in cells:
-        print("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
+    print(title, layout([[_spell(value) for value in row] for row in rows]), sep="\n")
 
 
 def _spell(value: object) -> str:
