@@ -24,7 +24,7 @@ class Relay:
         """Return the result of the work on ``pe``."""
         with self._lock:
             self._asked += 1
-            _complete(self._comm.isend((self._asked, arguments), pe, REQUEST_TAG).test)
+            _until(self._comm.isend((self._asked, arguments), pe, REQUEST_TAG).Test)
             while True:  # an interrupted call may have left its reply behind
                 message = _until(lambda: self._comm.improbe(pe, REPLY_TAG))
                 number, result = message.recv()
@@ -45,10 +45,6 @@ class Relay:
         except Exception as error:
             result = error
         self._comm.send((number, result), status.Get_source(), REPLY_TAG)
-
-
-def _complete(test: Callable[[], tuple[bool, Any]]) -> None:
-    _until(lambda: test()[0])
 
 
 def _until(look: Callable[[], Any]) -> Any:

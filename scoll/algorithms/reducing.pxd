@@ -1,6 +1,8 @@
 from scoll.call cimport Block, Call
 from scoll.channel cimport Channel
 
+ctypedef int (*Piece)(Channel, Call, char *, char *, Py_ssize_t) except? -1
+
 cdef int doubling_reduce(Channel channel, Call call) except -1
 cdef int ring_reduce(Channel channel, Call call) except -1
 cdef int doubling_scan(Channel channel, Call call) except -1

@@ -17,20 +17,26 @@ from cython.cimports.scoll.channel import SCRATCH_BYTES
 from cython.cimports.scoll.cpu.copy import copy
 
 if TYPE_CHECKING:
-    from cython.cimports.scoll.algorithms.reducing import Call, Channel
+    from cython.cimports.scoll.algorithms.reducing import Call, Channel, Piece
 
 _PIECE = declare(Py_ssize_t, SCRATCH_BYTES // 2)
 
 
-def doubling_reduce(channel: Channel, call: Call) -> cython.int:
-    """Swap partial results with the member 1, 2, 4... places off: log n steps of m bytes."""
+@cython.cfunc
+def _in_pieces(channel: Channel, call: Call, work: Piece) -> cython.int:
+    """Do ``work`` on each piece of the arrays, and once on empty ones."""
     done: Py_ssize_t = 0
     while True:
         nbytes: Py_ssize_t = min(_PIECE, call.nbytes - done)
-        _double(channel, call, call.target + done, call.source + done, nbytes)
+        work(channel, call, call.target + done, call.source + done, nbytes)
         done += nbytes
         if done == call.nbytes:
             return 0
+
+
+def doubling_reduce(channel: Channel, call: Call) -> cython.int:
+    """Swap partial results with the member 1, 2, 4... places off: log n steps of m bytes."""
+    return _in_pieces(channel, call, _double)
 
 
 @cython.cfunc
@@ -108,13 +114,7 @@ def slice_of(nbytes: Py_ssize_t, index: cython.int, count: cython.int) -> Block:
 
 def doubling_scan(channel: Channel, call: Call) -> cython.int:
     """Send the running sum to the member 1, 2, 4... places on: log n steps of m bytes."""
-    done: Py_ssize_t = 0
-    while True:
-        nbytes: Py_ssize_t = min(_PIECE, call.nbytes - done)
-        _scan(channel, call, call.target + done, call.source + done, nbytes)
-        done += nbytes
-        if done == call.nbytes:
-            return 0
+    return _in_pieces(channel, call, _scan)
 
 
 @cython.cfunc

@@ -36,9 +36,6 @@ cdef extern from * nogil:
     void store "__atomic_store_n"(void *word, uint64_t value, int order)
     uint64_t swap "__atomic_exchange_n"(void *word, uint64_t value, int order)
     uint64_t fetch_add "__atomic_fetch_add"(void *word, uint64_t value, int order)
-    uint64_t fetch_and "__atomic_fetch_and"(void *word, uint64_t value, int order)
-    uint64_t fetch_or "__atomic_fetch_or"(void *word, uint64_t value, int order)
-    uint64_t fetch_xor "__atomic_fetch_xor"(void *word, uint64_t value, int order)
     bint compare_swap "__atomic_compare_exchange_n"(
         void *word, void *expected, uint64_t value, bint weak, int success, int failure
     )
