@@ -43,11 +43,11 @@ class Ending:
         atexit.unregister(self._on_exit)
         atexit.register(self._on_exit)
 
-    def join(self, name: str, comm: Any) -> None:
+    def join(self, name: str, comm: Any, across_hosts: bool) -> None:
         """Note that the library has started, with this process as the PE called ``name``."""
         self.name, self._comm = name, comm
         if self._company() is not None:
-            self._sentinel.arm(name)
+            self._sentinel.arm(name, across_hosts)
 
     def part(self) -> None:
         """Note that the library has stopped."""

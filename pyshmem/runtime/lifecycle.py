@@ -58,7 +58,7 @@ class Lifecycle:
         instance = self.instance = Instance(MPI.COMM_WORLD if comm is None else comm, settings)
         world = instance.world
         name = f"PE {world.rank} of {world.size} (on {world.hosts[world.rank]})"
-        self.ending.join(name, world.comm)
+        self.ending.join(name, world.comm, world.spans_nodes)
         if MPI.Is_initialized() and not self._watching_mpi:
             # MPI.Finalize() first deletes the attributes of COMM_SELF, while MPI still works.
             key = MPI.Comm.Create_keyval(delete_fn=lambda *_: self.ending.finalize_or_abort())

@@ -4,7 +4,8 @@ Hydra (MPICH's and Intel's) names any process of the host, and takes ``os._exit(
 Open MPI's names the first to notice a broken connection. So each PE leaves behind a shell that
 sleeps on a pipe from it. The shell holds the PE's output and its line to Hydra, so the launcher
 learns of the death only after the shell has spoken. The PEs that a launcher then ends are not
-blamed: these two kill whole process groups, and so each shell together with its PE.
+blamed: these two kill whole process groups, and so each shell together with its PE. Across hosts
+MPI itself may end a PE first, on a broken connection, and no shell can tell that from ``os._exit``.
 """
 
 import contextlib
@@ -13,6 +14,7 @@ import os
 from pyshmem.startup import launch
 
 _LAUNCHERS = {"MPI_LOCALNRANKS", "OMPI_COMM_WORLD_SIZE"}  # set by Hydra, and by Open MPI's
+_DOUBT = "; if another PE is named too, MPI may have ended this one for losing it"
 
 # Standard input is the pipe, and standard output any line to Hydra, which speaks PMI. The last
 # field of /proc/PID/stat is the wait status, until the launcher collects that.
@@ -20,7 +22,7 @@ _SHELL = """
 exec 3<&0
 trap '' INT USR1 USR2
 (
-    while read -r line; do name=$line; done <&3
+    while IFS='|' read -r first second; do name=$first doubt=$second; done <&3
     [ "$name" ] || exit
     read -r stat 2>/dev/null <"/proc/$1/stat"
     stat=${stat##* }
@@ -28,7 +30,7 @@ trap '' INT USR1 USR2
     if [ $signal != 0 ]; then
         fate="was killed by signal $signal (SIG$(kill -l $signal))" status=$((128 + signal))
     else
-        fate="ended abruptly, without finalize"
+        fate="ended abruptly, without finalize$doubt"
     fi
     echo "pyshmem: $name $fate" >&2
     [ -S /proc/self/fd/1 ] || exit
@@ -46,12 +48,12 @@ class Sentinel:
         self._pipe: int | None = None
         os.register_at_fork(after_in_child=self._disown)
 
-    def arm(self, name: str) -> None:
+    def arm(self, name: str, across_hosts: bool) -> None:
         """From now on, have the end of this process reported under ``name`` and fail the job."""
         # The first process of a container takes all others with it.
         if self._pipe is None and os.environ.keys() & _LAUNCHERS and os.getpid() != 1:
             self._start()
-        self._tell(name)
+        self._tell(f"{name}|{_DOUBT if across_hosts else ''}")
 
     def disarm(self) -> None:
         """Let this process end in silence."""

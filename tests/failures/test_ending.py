@@ -87,10 +87,21 @@ def test_a_killed_pe_is_named_and_no_other(job):
 
 @runs(killed(signal.SIGKILL, (2, 1)))
 def test_a_pe_killed_on_one_of_two_hosts(job):
-    """On the other host MPI itself may fail next, on the broken connection, and set the status."""
+    """MPI itself may end any other PE next, on a broken connection, and set the status."""
     assert job.status != 0
     job.failed(job.status, "pyshmem: PE 1 of 3 (on hosta)")
-    assert "0" not in blamed(job)
+    for bystander in re.findall(r"pyshmem: PE [02] .*", job.err):
+        assert "MPI may have ended this one" in bystander
+
+
+@runs(
+    one_node=leaving("time.sleep(0.2); os._exit(9)", 2),
+    across_hosts=leaving("time.sleep(0.2); os._exit(9)", (1, 1)),
+)
+def test_mpi_is_suspected_of_an_abrupt_end_only_across_hosts(job):
+    assert job.status != 0
+    [report] = re.findall(r"pyshmem: PE 1 of 2 .* ended abruptly.*", job.err)
+    assert ("MPI may have ended this one" in report) == bool(job.case.hosts)
 
 
 @runs(leaving("time.sleep(0.2); os._exit(0)"))
