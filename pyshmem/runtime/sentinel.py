@@ -5,7 +5,8 @@ Open MPI's names the first to notice a broken connection. So each PE leaves behi
 sleeps on a pipe from it. The shell holds the PE's output and its line to Hydra, so the launcher
 learns of the death only after the shell has spoken. The PEs that a launcher then ends are not
 blamed: these two kill whole process groups, and so each shell together with its PE. Across hosts
-MPI itself may end a PE first, on a broken connection, and no shell can tell that from ``os._exit``.
+MPI itself may end a PE first, on a broken connection: Open MPI exits, and MPICH can crash. Neither
+uses SIGKILL, so any other end is reported with that doubt.
 """
 
 import contextlib
@@ -30,9 +31,10 @@ trap '' INT USR1 USR2
     if [ $signal != 0 ]; then
         fate="was killed by signal $signal (SIG$(kill -l $signal))" status=$((128 + signal))
     else
-        fate="ended abruptly, without finalize$doubt"
+        fate="ended abruptly, without finalize"
     fi
-    echo "pyshmem: $name $fate" >&2
+    [ $signal != 9 ] || doubt=
+    echo "pyshmem: $name $fate$doubt" >&2
     [ -S /proc/self/fd/1 ] || exit
     sleep "$2"
     echo "cmd=abort exitcode=$((status ? status : 1))"
