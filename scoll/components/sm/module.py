@@ -56,6 +56,7 @@ class SmModule(Module):
             self.ring.sync()
         elif call.nbytes < self.direct_size:
             self.stage(call)
+            self.ring.claim()
         else:
             self.run_large(call)
         return 1

@@ -20,17 +20,19 @@ cdef class Ring:
     cdef char *heads
     cdef char *bodies
     cdef char *row
-    cdef Py_ssize_t spacing, carried, stage_bytes
+    cdef Py_ssize_t carried, stage_bytes
     cdef bint streaming
     cdef uint64_t step, met
     cdef Ledger ledger
     cdef object segment
 
     cdef Head *head(self, int member) noexcept
+    cdef char *body(self, int member, uint64_t step) noexcept
     cdef char *advance(self, Py_ssize_t nbytes) noexcept
     cdef char *data(self, int member) noexcept
     cdef void post(self, int level) noexcept
     cdef int hear(self, int member, int level) except -1
     cdef int meet(self) except -1
     cdef int follow(self, int member) except -1
+    cdef void claim(self) noexcept
     cdef int sync(self) except -1

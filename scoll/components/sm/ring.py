@@ -20,12 +20,21 @@ import numpy as np
 from cython import Py_ssize_t, address, cast, p_char, pointer, size_t
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.scoll.cpu import spin
-from cython.cimports.scoll.cpu.intrinsics import ACQUIRE, RELEASE, load, store, stream_fence
+from cython.cimports.scoll.cpu.intrinsics import (
+    ACQUIRE,
+    RELEASE,
+    load,
+    prefetch_write,
+    store,
+    stream_fence,
+)
 
 if TYPE_CHECKING:
     from cython.cimports.scoll.components.sm.ring import SLOT_BYTES, SLOTS, Head
 
 _HEAD = cython.declare(Py_ssize_t, 128)  # two cache lines, which processors fetch together
+_BESIDE = cython.declare(Py_ssize_t, _HEAD - cython.sizeof(Head))
+_CLAIMED = cython.declare(Py_ssize_t, 2048)  # longer copies write whole lines without fetching them
 
 
 def butterfly(rank: int, size: int, radix: int) -> list[list[int]]:
@@ -53,7 +62,7 @@ class Ring:
         self.partners = np.array([member for level in levels for member in level], np.intc)
         self.bounds = np.cumsum([0] + [len(level) for level in levels], dtype=np.intc)
         self.stage_bytes = max(stage_bytes // 64, self.size) * 64
-        heads: Py_ssize_t = SLOTS * _HEAD * (self.size + 1)
+        heads: Py_ssize_t = SLOTS * _HEAD * self.size
         self.segment = group.share_memory(heads + self.size * SLOTS * SLOT_BYTES)
         self.segment.seal()
         self.heads = cast(p_char, cast(size_t, self.segment.address))
@@ -62,22 +71,23 @@ class Ring:
         self.streaming = False
 
     def head(self, member: cython.int) -> pointer[Head]:
-        return cast(pointer[Head], self.row + member * self.spacing)
+        return cast(pointer[Head], self.row + member * _HEAD)
+
+    def body(self, member: cython.int, step: uint64_t) -> p_char:
+        return self.bodies + (member * SLOTS + step % SLOTS) * SLOT_BYTES
 
     def advance(self, nbytes: Py_ssize_t) -> p_char:
         """Begin a step in which members post up to ``nbytes``, and return where this one's go."""
         self.step += 1
-        self.carried, self.spacing = nbytes, _HEAD
-        self.row = self.heads + self.step % SLOTS * _HEAD * (self.size + 1)
-        if self.size == 2 and nbytes <= 16:  # one cache line then takes both ways in one trip
-            self.row, self.spacing = self.row + 2 * _HEAD, 32
+        self.carried = nbytes
+        self.row = self.heads + self.step % SLOTS * _HEAD * self.size
         return self.data(self.rank)
 
     def data(self, member: cython.int) -> p_char:
         """Return where a member's data is in this step: beside its stamp, if it is short."""
-        if self.carried <= _HEAD - cast(Py_ssize_t, cython.sizeof(Head)):
+        if self.carried <= _BESIDE:
             return cast(p_char, self.head(member) + 1)
-        return self.bodies + (member * SLOTS + self.step % SLOTS) * SLOT_BYTES
+        return self.body(member, self.step)
 
     def post(self, level: cython.int) -> cython.void:
         """Publish what this member has written."""
@@ -120,6 +130,13 @@ class Ring:
                 self.post(0)
             return self.meet()
         return 0 if member == self.rank else self.hear(member, 0)
+
+    def claim(self) -> cython.void:
+        """Take back the lines that a next step like this one would write, while nobody waits."""
+        at: Py_ssize_t
+        if _BESIDE < self.carried <= _CLAIMED:
+            for at in range(0, self.carried, 64):
+                prefetch_write(self.body(self.rank, self.step + 1) + at)
 
     def sync(self) -> cython.int:
         """Take a whole step without data."""
