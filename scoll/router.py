@@ -76,12 +76,17 @@ class Router:
     def run(self, target: object, source: object) -> cython.int:
         """Make the open call. If it fails, the arrays stay alive for those who still use them."""
         began: cython.double = now() if _tally is not None else 0
+        # A call that may return unconfirmed notes its line, at a moment when nobody waits for that.
+        unconfirmed: cython.bint = self.call.slot == BROADCAST or self.call.slot == SCAN
+        early: cython.bint = self.call.slot == BROADCAST and self.call.root != self.rank
+        if early:
+            self.ledger.mark()
         try:
             offer: Offer = self.dispatch()
         except BaseException as error:
             self.fail(error, (target, source))
             raise
-        if self.call.slot == BROADCAST or self.call.slot == SCAN:
+        if unconfirmed and not early:
             self.ledger.mark()
         if began:
             self.component, self.seconds = offer.index, now() - began

@@ -8,10 +8,15 @@ it, but is slower than plain stores where the cores share a cache. The caller fo
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import cython
 from cython import NULL, Py_ssize_t, cast, declare, p_char, size_t
 from cython.cimports.libc.string import memcpy
-from cython.cimports.scoll.cpu.intrinsics import stream16
+from cython.cimports.scoll.cpu.intrinsics import prefetch, stream16
+
+if TYPE_CHECKING:
+    from cython.cimports.scoll.cpu.copy import Stores
 
 _PIECE = declare(Py_ssize_t, 64 << 10)  # still in a near cache when it is read the second time
 # Up to about here memcpy writes whole lines without first fetching them from another core.
@@ -32,8 +37,15 @@ def deliver(
     target: p_char, source: p_char, nbytes: Py_ssize_t, streaming: cython.bint
 ) -> cython.void:
     """Do as ``copy``, for another core to read."""
+    deliver_and_fetch(target, source, nbytes, streaming, NULL)
+
+
+def deliver_and_fetch(
+    target: p_char, source: p_char, nbytes: Py_ssize_t, streaming: cython.bint, soon: p_char
+) -> cython.void:
+    """Do a ``deliver``. While streaming stores drain, bring as many bytes from ``soon`` near."""
     if streaming and target != source:
-        _stream(target, source, NULL, NULL, nbytes)
+        _stream(target, source, NULL, soon, nbytes)
     else:
         copy(target, source, nbytes)
 
@@ -44,21 +56,19 @@ def deliver_and_copy(
     own: p_char,
     own_source: p_char,
     nbytes: Py_ssize_t,
-    streaming: cython.bint,
+    stores: Stores,
 ) -> cython.void:
-    """Do a ``deliver`` and a ``copy``. The copy hides in the time that streaming stores take."""
-    done: Py_ssize_t = 0
-    if own == own_source or far == far_source:
-        deliver(far, far_source, nbytes, streaming)
-        copy(own, own_source, nbytes)
-    elif streaming:
+    """Write for another core and for this one. A plain copy hides in the time of streaming."""
+    if stores.far and not stores.own and own != own_source and far != far_source:
         _stream(far, far_source, own, own_source, nbytes)
-    else:
-        while done < nbytes:
-            piece: Py_ssize_t = min(_PIECE, nbytes - done)
-            memcpy(far + done, far_source + done, piece)
-            memcpy(own + done, own_source + done, piece)
-            done += piece
+        return
+    most: Py_ssize_t = nbytes if own == own_source or far == far_source else _PIECE
+    done: Py_ssize_t = 0
+    while done < nbytes:
+        piece: Py_ssize_t = min(most, nbytes - done)
+        deliver(far + done, far_source + done, piece, stores.far)
+        deliver(own + done, own_source + done, piece, stores.own)
+        done += piece
 
 
 @cython.cfunc
@@ -77,6 +87,8 @@ def _stream(
         stream16(far + at + 48, far_source + at + 48)
         if own:
             memcpy(own + at, own_source + at, 64)
+        elif own_source:
+            prefetch(own_source + at)
         at += 64
     memcpy(far, far_source, head)
     memcpy(far + at, far_source + at, nbytes - at)

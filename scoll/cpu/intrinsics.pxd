@@ -10,17 +10,29 @@ cdef extern from * nogil:
     #define scoll_stream16(d, s) _mm_stream_si128((__m128i *)(d), _mm_loadu_si128((__m128i *)(s)))
     #define scoll_stream_fence() _mm_sfence()
     #define scoll_prefetch_write(p) __asm__ volatile("prefetchw (%0)" : : "r"(p))
+    #define scoll_converts_halves() __builtin_cpu_supports("avx2")
+    #define scoll_via_ymm(code, d, n, s, m) __asm__(code "; vzeroupper" \\
+        : "=m"(*(char (*)[n])(d)) : "m"(*(char (*)[m])(s)) : "xmm0")
+    #define scoll_widen8(d, s) scoll_via_ymm("vcvtph2ps %1, %%ymm0; vmovups %%ymm0, %0", d, 32, s, 16)
+    #define scoll_narrow8(d, s) scoll_via_ymm("vmovups %1, %%ymm0; vcvtps2ph $0, %%ymm0, %0", d, 16, s, 32)
     #else
     #define scoll_relax() __asm__ volatile("yield")
     #define scoll_stream16(d, s) __builtin_memcpy(d, s, 16)
     #define scoll_stream_fence() ((void)0)
     #define scoll_prefetch_write(p) __builtin_prefetch(p, 1)
+    #define scoll_converts_halves() 0
+    #define scoll_widen8(d, s) __builtin_trap()
+    #define scoll_narrow8(d, s) __builtin_trap()
     #endif
     """
     void relax "scoll_relax"()
     void stream16 "scoll_stream16"(char *target, char *source)
     void stream_fence "scoll_stream_fence"()
     void prefetch_write "scoll_prefetch_write"(void *address)
+    # Eight numbers from float16 to float32 and back, where the processor `converts_halves`.
+    bint converts_halves "scoll_converts_halves"()
+    void widen8 "scoll_widen8"(float *target, char *source)
+    void narrow8 "scoll_narrow8"(char *target, float *source)
     void prefetch "__builtin_prefetch"(void *address)
     int leading_zeros "__builtin_clzll"(uint64_t word)
 

@@ -126,9 +126,12 @@ def setups():
     from scoll.algorithms import ALGORITHMS
 
     found = [Setup(BEST, BEST, {})]
-    for radix in (2, 3):
+    uncached = {"SCOLL_SM_UNCACHED_SIZE": "16k"}  # so that short arrays go the way of the longest
+    if BEST == "sm" and NPES == 2:
+        found.append(Setup("sm-uncached", BEST, uncached))
+    for radix, more in ((2, uncached), (3, {})):
         if max(map(HOSTS.count, HOSTS)) > radix:
-            found.append(Setup(f"{BEST}-radix{radix}", BEST, {"SCOLL_SM_RADIX": str(radix)}))
+            found.append(Setup(f"{BEST}-radix{radix}", BEST, {"SCOLL_SM_RADIX": str(radix)} | more))
     if BEST not in ("self", "mpi"):
         found.append(Setup("mpi", "mpi", {"SCOLL": "mpi,self"}))
     found.append(Setup("basic", "basic", {"SCOLL": "basic"}))

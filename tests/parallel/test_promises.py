@@ -4,8 +4,8 @@ import time
 
 import numpy as np
 import pytest
-from harness import ME, NPES, RIGHT, case, my_shapes, seeded, seeded_numpy
-from samples import assert_equal
+from harness import ME, NPES, RIGHT, case, my_shapes, needs_peer, seeded, seeded_numpy
+from samples import assert_equal, fold
 
 import pyshmem
 
@@ -90,6 +90,16 @@ def test_skewed_reductions_need_no_barrier(setup):
         assert (target == -1).all()
         pyshmem.sum_reduce(target, source)
         assert_equal(target, NPES * np.arange(10000) + EVERYONE.sum())
+
+
+@needs_peer
+@pytest.mark.parametrize("op", ["sum", "prod", "max", "min"])
+def test_float16_rounds_as_in_numpy_for_every_value(op):
+    every = np.arange(2**16 + 3).astype("u2").view("f2")
+    operands = [every, seeded_numpy("halves", op).permutation(every)]
+    with pyshmem.TEAM_WORLD.split_strided(0, 1, 2) as pair:
+        if pair:
+            assert_equal(pyshmem.allreduce(operands[ME], op, pair), fold(op, operands))
 
 
 def test_every_pe_and_every_rerun_gets_the_same_bits(setup):

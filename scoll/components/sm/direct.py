@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 import cython
 import numpy as np
-from cython import Py_ssize_t, cast, declare, p_char, pointer, size_t
+from cython import NULL, Py_ssize_t, cast, declare, p_char, pointer, size_t
 from cython.cimports.libc.string import memset
 from cython.cimports.scoll.algorithms.reducing import slice_of
 from cython.cimports.scoll.call import ALLTOALL, ALLTOALLV, BROADCAST, REDUCE, SCAN
 from cython.cimports.scoll.components.sm.staged import scatter
-from cython.cimports.scoll.cpu.copy import copy, deliver, deliver_and_copy
+from cython.cimports.scoll.cpu.copy import copy, deliver, deliver_and_copy, deliver_and_fetch
 
 if TYPE_CHECKING:
     from cython.cimports.scoll.components.sm.direct import Block, Call, Notice, Ring
@@ -57,13 +57,13 @@ class Direct:
             )
             if notice.target < 0 or (read and notice.source < 0):
                 reachable = False
-        ring.streaming = cast(pointer[Notice], ring.data(0)).streaming[reachable]
+        ring.stores.far = cast(pointer[Notice], ring.data(0)).streaming[reachable]
         return reachable
 
     def run(self, call: Call) -> cython.int:
         """Make a call whose survey found all within reach."""
         # To load from a distant core's cache is slow, and so is that core's next write there.
-        self.pulling = not self.ring.streaming or call.nbytes >= self.uncached_size
+        self.pulling = not self.ring.stores.far or call.nbytes >= self.uncached_size
         if call.slot == BROADCAST:
             self.broadcast(call)
         elif call.slot == REDUCE:
@@ -87,17 +87,16 @@ class Direct:
 
     def fan_out(self, start: Py_ssize_t, data: p_char, nbytes: Py_ssize_t) -> cython.void:
         """Write at ``start`` of every target."""
-        streaming: cython.bint = self.ring.streaming
         most: Py_ssize_t = nbytes if self.ring.size == 2 else 4 * _PIECE
         end: Py_ssize_t = start + nbytes
         step: cython.int
         while start < end:
             piece: Py_ssize_t = min(most, end - start)
             deliver_and_copy(
-                self.target(1) + start, data, self.target(0) + start, data, piece, streaming
+                self.target(1) + start, data, self.target(0) + start, data, piece, self.ring.stores
             )
             for step in range(2, self.ring.size):
-                deliver(self.target(step) + start, data, piece, streaming)
+                deliver(self.target(step) + start, data, piece, self.ring.stores.far)
             start, data = start + piece, data + piece
 
     def broadcast(self, call: Call) -> cython.void:
@@ -124,26 +123,30 @@ class Direct:
         return 0
 
     def reduce_slice(self, call: Call, stage: Py_ssize_t, mine: Block) -> cython.void:
+        """Reduce piece by piece. The operands of the next arrive while one streams out."""
         ring: Ring = self.ring
         member: cython.int
+        part: p_char = NULL
+        most: Py_ssize_t = _PIECE // 2 if ring.stores.far else _PIECE
         at: Py_ssize_t = mine.start
         while at < mine.start + mine.nbytes:
-            piece: Py_ssize_t = min(
-                _PIECE if self.pulling else 8 * _PIECE, mine.start + mine.nbytes - at
-            )
+            piece: Py_ssize_t = min(most, mine.start + mine.nbytes - at)
             total: p_char = call.source + stage + at
-            out: p_char = call.target + stage + at
+            target: p_char = call.target + stage + at
+            out: p_char = self.scratch if ring.stores.own else target
             for member in range(ring.size):
                 if member != ring.rank:
-                    part: p_char = (
-                        ring.data(member)
-                        if not self.pulling
-                        else self.base + self.sources[member] + stage
+                    part = (
+                        self.base + self.sources[member] + stage
+                        if self.pulling
+                        else ring.data(member)
                     )
                     call.reducer.apply(out, total, part + at, piece)
                     total = out
+            deliver_and_fetch(target, out, piece, True, call.source + stage + at + piece)
             for member in range(1, ring.size):
-                deliver(self.target(member) + stage + at, out, piece, ring.streaming)
+                target = self.target(member) + stage + at
+                deliver_and_fetch(target, out, piece, ring.stores.far, part + at + piece)
             at += piece
 
     def scan(self, call: Call) -> cython.void:
@@ -164,7 +167,7 @@ class Direct:
                 elif not call.exclusive or member < self.ring.size - 1:
                     call.reducer.apply(through, before, part, piece)
                 target: p_char = self.base + self.targets[member] + start
-                streaming: cython.bint = self.ring.streaming and member != self.ring.rank
+                streaming: cython.bint = self.ring.stores.far and member != self.ring.rank
                 deliver(target, before if call.exclusive else through, piece, streaming)
                 before, through = through, before
             start += piece
@@ -180,6 +183,6 @@ class Direct:
             data: p_char = call.source + (ring.rank + step) % ring.size * nbytes
             if step == 1:
                 own: p_char = call.target + start
-                deliver_and_copy(target, data, own, call.source + start, nbytes, ring.streaming)
+                deliver_and_copy(target, data, own, call.source + start, nbytes, ring.stores)
             else:
-                deliver(target, data, nbytes, ring.streaming)
+                deliver(target, data, nbytes, ring.stores.far)

@@ -10,7 +10,7 @@ from cython import NULL, cast, p_char, pointer
 from cython.cimports.scoll.call import ALLTOALL, BROADCAST, REDUCE, SCAN, SLOT_COUNT, SYNC
 from cython.cimports.scoll.components.sm import staged
 from cython.cimports.scoll.components.sm.chooser import choice, favour_streaming, learn
-from cython.cimports.scoll.cpu.intrinsics import leading_zeros
+from cython.cimports.scoll.cpu.intrinsics import leading_zeros, stream_fence
 from cython.cimports.scoll.cpu.spin import now
 
 from scoll.call import SLOTS
@@ -71,6 +71,7 @@ class SmModule(Module):
             pair = self.choosers + 2 * (64 * call.slot + leading_zeros(call.nbytes))
             if call.nbytes >= self.uncached_size:  # such calls are too few to start badly
                 favour_streaming(pair + 1)
+        self.ring.stores.own = _blocks(call) * call.nbytes // 4 >= self.uncached_size
         direct: cython.bint = self.direct.survey(
             call, pair != NULL and choice(pair), pair != NULL and choice(pair + 1)
         )
@@ -81,7 +82,9 @@ class SmModule(Module):
             staged.reduce_by_slices(self.ring, call)
         else:
             self.stage(call)
-        self.ring.streaming = False
+        if self.ring.stores.own:
+            stream_fence()
+        self.ring.stores.far = self.ring.stores.own = False
         if pair:
             cost: cython.double = (now() - began) / call.nbytes
             pulled: cython.bint = direct and call.slot <= REDUCE and not choice(pair + direct)
@@ -96,3 +99,12 @@ class SmModule(Module):
         if call.slot < ALLTOALL:
             return staged.collect(self.ring, call)
         return staged.alltoall(self.ring, call)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _blocks(call: Call) -> cython.int:
+    """Count the blocks of one member's source and target. Its own plain stores suit a broadcast."""
+    if call.slot <= SCAN:
+        return 0 if call.slot == BROADCAST else 2
+    return call.size + (1 if call.slot < ALLTOALL else call.size)

@@ -1,6 +1,7 @@
 cimport cython
 from libc.stdint cimport uint64_t
 
+from scoll.cpu.copy cimport Stores
 from scoll.ledger cimport Ledger
 
 cpdef enum:
@@ -21,7 +22,7 @@ cdef class Ring:
     cdef char *bodies
     cdef char *row
     cdef Py_ssize_t carried, stage_bytes
-    cdef bint streaming
+    cdef Stores stores
     cdef uint64_t step, met
     cdef Ledger ledger
     cdef object segment

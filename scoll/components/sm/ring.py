@@ -68,7 +68,7 @@ class Ring:
         self.heads = cast(p_char, cast(size_t, self.segment.address))
         self.bodies = self.heads + heads
         self.step = self.met = 0
-        self.streaming = False
+        self.stores.far = self.stores.own = False
 
     def head(self, member: cython.int) -> pointer[Head]:
         return cast(pointer[Head], self.row + member * _HEAD)
@@ -94,7 +94,7 @@ class Ring:
         head: pointer[Head] = self.head(self.rank)
         if level == 0:
             head.hash = self.ledger.hash
-        if self.streaming:
+        if self.stores.far:
             stream_fence()
         store(address(head.stamp), self.step << 4 | level, RELEASE)
 

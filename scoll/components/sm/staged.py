@@ -23,13 +23,13 @@ def _post(
     ring: Ring, slot: p_char, data: p_char, own: p_char, own_data: p_char, nbytes: Py_ssize_t
 ) -> cython.void:
     """Post ``data``, and make this member's own copy of as many bytes where that costs least."""
-    if ring.streaming:
-        deliver_and_copy(slot, data, own, own_data, nbytes, True)
+    if ring.stores.far:
+        deliver_and_copy(slot, data, own, own_data, nbytes, ring.stores)
         ring.post(0)
     else:
         memcpy(slot, data, nbytes)
         ring.post(0)
-        copy(own, own_data, nbytes)
+        deliver(own, own_data, nbytes, ring.stores.own)
 
 
 def broadcast(ring: Ring, call: Call) -> cython.int:
@@ -72,7 +72,7 @@ def _fold_stage(
     own: p_char = ring.advance(ring.levels * nbytes)
     scanning: cython.bint = call.slot == SCAN
     if not (scanning and ring.levels == 1 and ring.rank == ring.size - 1 and source != target):
-        deliver(own, source, nbytes, ring.streaming)  # unless nobody would read it
+        deliver(own, source, nbytes, ring.stores.far)  # unless nobody would read it
     prefix: p_char = NULL if call.exclusive and scanning else source  # a scan's result so far
     level: cython.int
     index: cython.int
@@ -119,8 +119,8 @@ def scatter(ring: Ring, source: p_char, nbytes: Py_ssize_t) -> Block:
     mine: Block = slice_of(nbytes, ring.rank, ring.size)
     end: Py_ssize_t = mine.start + mine.nbytes
     own: p_char = ring.advance(nbytes)
-    deliver(own, source, mine.start, ring.streaming)
-    deliver(own + end, source + end, nbytes - end, ring.streaming)
+    deliver(own, source, mine.start, ring.stores.far)
+    deliver(own + end, source + end, nbytes - end, ring.stores.far)
     ring.post(0)
     ring.meet()
     return mine
@@ -140,14 +140,14 @@ def reduce_by_slices(ring: Ring, call: Call) -> cython.int:
             if member != ring.rank:
                 part: p_char = ring.data(member) + mine.start
                 total = _combine(call, target + mine.start, total, part, mine.nbytes)
-        deliver(ring.advance(nbytes) + mine.start, total, mine.nbytes, ring.streaming)
+        deliver(ring.advance(nbytes) + mine.start, total, mine.nbytes, ring.stores.far)
         ring.post(0)
         ring.meet()
         for member in range(ring.size):
             theirs: Block = slice_of(nbytes, member, ring.size)
             if member != ring.rank:
                 part = ring.data(member) + theirs.start
-                memcpy(target + theirs.start, part, theirs.nbytes)
+                deliver(target + theirs.start, part, theirs.nbytes, ring.stores.own)
         done += nbytes
     return 0
 
@@ -172,7 +172,7 @@ def collect(ring: Ring, call: Call) -> cython.int:
         for member in range(ring.size):
             if member != ring.rank:
                 piece = _piece(call.arriving(member), done, nbytes)
-                memcpy(call.target + piece.start, ring.data(member), piece.nbytes)
+                deliver(call.target + piece.start, ring.data(member), piece.nbytes, ring.stores.own)
         done += nbytes
         if done == call.nbytes:
             return 0
@@ -197,21 +197,21 @@ def alltoall(ring: Ring, call: Call) -> cython.int:
                 continue
             piece: Block = _piece(call.leaving(member), done, cell)
             data: p_char = call.source + piece.start
-            if ring.streaming and both == 0 and piece.nbytes <= kept.nbytes:
+            if ring.stores.far and both == 0 and piece.nbytes <= kept.nbytes:
                 both = piece.nbytes
-                deliver_and_copy(own, data, target, call.source + kept.start, both, True)
+                deliver_and_copy(own, data, target, call.source + kept.start, both, ring.stores)
             else:
-                deliver(own, data, piece.nbytes, ring.streaming)
+                deliver(own, data, piece.nbytes, ring.stores.far)
             own += cell
         ring.post(0)
-        memcpy(target + both, call.source + kept.start + both, kept.nbytes - both)
+        deliver(target + both, call.source + kept.start + both, kept.nbytes - both, ring.stores.own)
         ring.meet()
         for member in range(ring.size):
             if member != ring.rank:
                 piece = _piece(call.arriving(member), done, cell)
                 theirs: p_char = ring.data(member)
                 theirs += cell * (ring.rank - (ring.rank > member))
-                memcpy(call.target + piece.start, theirs, piece.nbytes)
+                deliver(call.target + piece.start, theirs, piece.nbytes, ring.stores.own)
         done += cell
         if done == call.nbytes:
             return 0
