@@ -11,18 +11,19 @@ cdef extern from * nogil:
     #define scoll_stream_fence() _mm_sfence()
     #define scoll_prefetch_write(p) __asm__ volatile("prefetchw (%0)" : : "r"(p))
     #define scoll_converts_halves() __builtin_cpu_supports("avx2")
-    #define scoll_via_ymm(code, d, n, s, m) __asm__(code "; vzeroupper" \\
-        : "=m"(*(char (*)[n])(d)) : "m"(*(char (*)[m])(s)) : "xmm0")
-    #define scoll_widen8(d, s) scoll_via_ymm("vcvtph2ps %1, %%ymm0; vmovups %%ymm0, %0", d, 32, s, 16)
-    #define scoll_narrow8(d, s) scoll_via_ymm("vmovups %1, %%ymm0; vcvtps2ph $0, %%ymm0, %0", d, 16, s, 32)
+    #define scoll_ymm(code, d, n, s, m) __asm__ volatile(code : "=m"(*(char (*)[n])(d)) : "m"(*(char (*)[m])(s)) : "xmm0")
+    #define scoll_widen8(d, s) scoll_ymm("vcvtph2ps %1, %%ymm0; vmovups %%ymm0, %0", d, 32, s, 16)
+    #define scoll_narrow8(d, s) scoll_ymm("vmovups %1, %%ymm0; vcvtps2ph $0, %%ymm0, %0", d, 16, s, 32)
+    #define scoll_end_converting() __asm__ volatile("vzeroupper")
     #else
     #define scoll_relax() __asm__ volatile("yield")
     #define scoll_stream16(d, s) __builtin_memcpy(d, s, 16)
     #define scoll_stream_fence() ((void)0)
     #define scoll_prefetch_write(p) __builtin_prefetch(p, 1)
     #define scoll_converts_halves() 0
-    #define scoll_widen8(d, s) __builtin_trap()
-    #define scoll_narrow8(d, s) __builtin_trap()
+    #define scoll_widen8(...) __builtin_trap()
+    #define scoll_narrow8 scoll_widen8
+    #define scoll_end_converting scoll_widen8
     #endif
     """
     void relax "scoll_relax"()
@@ -33,6 +34,7 @@ cdef extern from * nogil:
     bint converts_halves "scoll_converts_halves"()
     void widen8 "scoll_widen8"(float *target, char *source)
     void narrow8 "scoll_narrow8"(char *target, float *source)
+    void end_converting "scoll_end_converting"()  # or later SSE code runs slowly
     void prefetch "__builtin_prefetch"(void *address)
     int leading_zeros "__builtin_clzll"(uint64_t word)
 

@@ -10,7 +10,7 @@ import numpy as np
 from cython import Py_ssize_t, cast, declare, p_char, p_float
 from cython.cimports import numpy as cnp
 from cython.cimports.libc.string import memcpy, memset
-from cython.cimports.scoll.cpu.intrinsics import converts_halves, narrow8, widen8
+from cython.cimports.scoll.cpu.intrinsics import converts_halves, end_converting, narrow8, widen8
 
 from scoll.errors import DTypeError
 
@@ -78,6 +78,7 @@ def _widen(target: p_float, source: p_char, nbytes: Py_ssize_t) -> cython.void:
         memset(rest, 0, 16)
         memcpy(rest, source + 16 * whole, nbytes % 16)
         widen8(target + 8 * whole, rest)
+    end_converting()
 
 
 @cython.cfunc
@@ -91,3 +92,4 @@ def _narrow(target: p_char, source: p_float, nbytes: Py_ssize_t) -> cython.void:
         rest = declare(cython.char[16])
         narrow8(rest, source + 8 * whole)
         memcpy(target + 16 * whole, rest, nbytes % 16)
+    end_converting()

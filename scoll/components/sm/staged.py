@@ -15,6 +15,8 @@ from cython.cimports.scoll.cpu.copy import copy, deliver, deliver_and_copy
 if TYPE_CHECKING:
     from cython.cimports.scoll.components.sm.staged import Block, Call, Ring
 
+_SHORTEST_STAGE = cython.declare(Py_ssize_t, 32 << 10)
+
 
 @cython.cfunc
 @cython.inline
@@ -33,10 +35,11 @@ def _post(
 
 
 def broadcast(ring: Ring, call: Call) -> cython.int:
-    """The root writes each stage once and runs ahead of its readers."""
+    """The root writes each stage once and runs ahead of its readers, who soon have one to read."""
+    most: Py_ssize_t = min(ring.stage_bytes, max(_SHORTEST_STAGE, call.nbytes // 16 & -64))
     done: Py_ssize_t = 0
     while True:
-        nbytes: Py_ssize_t = min(ring.stage_bytes, call.nbytes - done)
+        nbytes: Py_ssize_t = min(most, call.nbytes - done)
         own: p_char = ring.advance(nbytes)
         if ring.rank == call.root:
             _post(ring, own, call.source + done, call.target + done, call.source + done, nbytes)
