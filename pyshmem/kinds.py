@@ -25,6 +25,10 @@ def _rooted(count: int, dtype: Any, root: int, unused: int) -> str:
     return f"{count} × {dtype}, root={root}"
 
 
+def _strided(count: int, dtype: Any, tst: int, sst: int) -> str:
+    return f"{count} × {dtype}, tst={tst}, sst={sst}"
+
+
 def _counts(count: int, dtype: Any, unused: int, shape: int) -> str:
     return f"{dtype}{_shape(shape)}"
 
@@ -42,17 +46,18 @@ EXSCAN = Kind("sum_exscan", _elements)
 COLLECT = Kind("collect", _counts)
 FCOLLECT = Kind("fcollect", _elements)
 ALLTOALL = Kind("alltoall", _elements)
-ALLTOALLS = Kind("alltoalls", _elements)
+ALLTOALLS = Kind("alltoalls", _strided)
 ALLREDUCE = Kind("allreduce", _reduction)
 BCAST = Kind("bcast", _rooted)
 ALLGATHER = Kind("allgather", _counts)
 ALLTOALLV = Kind("alltoallv", _counts)
 
-# The exchanges that come before the data of some of the above.
+# The exchanges that come before the data of some of the above, or carry a part of it.
 COLLECT_COUNTS = Kind("collect", _counts, counted=False)
 BCAST_HEADER = Kind("bcast", lambda count, dtype, root, _: f"root={root}", counted=False)
 ALLGATHER_COUNTS = Kind("allgather", _counts, counted=False)
 ALLTOALLV_COUNTS = Kind("alltoallv", _counts, counted=False)
+ALLTOALLS_PIECE = Kind("alltoalls", _strided, counted=False)
 
 ALLOCATE = Kind("allocate", _allocation, counted=False)
 FREE = Kind("free", lambda size, _, offset, __: f"{size} bytes at offset {offset}", counted=False)

@@ -105,6 +105,18 @@ def test_counts_are_exact_and_by_world_rank(tmp_path, allowed, hosts, components
     assert 0.25 < barrier["seconds"] < pes[1]["seconds"]
 
 
+def test_an_alltoalls_in_pieces_counts_as_one_call(tmp_path):
+    code = """
+import numpy as np, pyshmem
+pyshmem.init()
+pyshmem.alltoalls(np.zeros(400_000), np.zeros(200_000), 2, 1)
+"""
+    [cycle] = record(code, 2, tmp_path / "traffic.json")
+    for pe in cycle["pes"]:
+        [counted] = pe["collectives"]
+        assert (counted["name"], counted["calls"], counted["bytes"]) == ("alltoalls", 1, 800_000)
+
+
 CYCLES = """
 import pyshmem
 from mpi4py import MPI

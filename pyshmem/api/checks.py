@@ -9,6 +9,7 @@ import cython
 import numpy as np
 from cython import NULL, Py_ssize_t, address, cast, declare, p_char, size_t
 from cython.cimports import numpy as cnp
+from cython.cimports.cpython.long import PyLong_AsLongAndOverflow
 from cython.cimports.pyshmem.job import job
 from cython.cimports.pyshmem.transport.view import Run, View, span, view_of
 
@@ -140,7 +141,12 @@ def movable(dtype: Any) -> cython.int:
 
 def whole(number: object, name: str) -> Py_ssize_t:
     """Return an integer. One that is too large becomes the largest, for a range check to refuse."""
-    if type(number) is not int and not hasattr(number, "__index__"):
+    overflow: cython.int = 0
+    if type(number) is int:
+        value: Py_ssize_t = PyLong_AsLongAndOverflow(number, address(overflow))
+        if not overflow:
+            return value
+    elif not hasattr(number, "__index__"):
         raise errors.ArgumentTypeError(f"{name} must be an integer, not {type(number).__name__}")
     return clipped(number, NULL)
 

@@ -61,7 +61,6 @@ _COLLECT = declare(Kind, kinds.COLLECT)
 _COLLECT_COUNTS = declare(Kind, kinds.COLLECT_COUNTS)
 _FCOLLECT = declare(Kind, kinds.FCOLLECT)
 _ALLTOALL = declare(Kind, kinds.ALLTOALL)
-_ALLTOALLS = declare(Kind, kinds.ALLTOALLS)
 _AND = declare(cython.int, staging.op_index(OP.AND))
 _OR = declare(cython.int, staging.op_index(OP.OR))
 _XOR = declare(cython.int, staging.op_index(OP.XOR))
@@ -225,7 +224,7 @@ def alltoall(
 
     ``size`` is the elements in a block; by default the source is divided evenly.
     """
-    _alltoall(_ALLTOALL, slots.ALLTOALL, target, source, 1, 1, size, team)
+    _alltoall(slots.ALLTOALL, target, source, 1, 1, size, team)
 
 
 def alltoalls(
@@ -236,10 +235,13 @@ def alltoalls(
     size: Index | None = None,
     team: Team | None = None,
 ) -> None:
-    """Do as ``alltoall`` with every ``sst``-th source element and every ``tst``-th target one."""
+    """Do as ``alltoall`` with every ``sst``-th source element and every ``tst``-th target one.
+
+    All PEs give the same strides.
+    """
     target_stride: Py_ssize_t = checks.at_least(1, tst, "tst")
     source_stride: Py_ssize_t = checks.at_least(1, sst, "sst")
-    _alltoall(_ALLTOALLS, slots.ALLTOALLS, target, source, target_stride, source_stride, size, team)
+    _alltoall(slots.ALLTOALLS, target, source, target_stride, source_stride, size, team)
 
 
 @cython.cfunc
@@ -279,7 +281,6 @@ def _reduce(
 @cython.cfunc
 @cython.exceptval(-1)
 def _alltoall(
-    kind: Kind,
     slot: cython.int,
     target: object,
     source: object,
@@ -303,9 +304,12 @@ def _alltoall(
     checks.holds(checks.blocks_in(written, tst, 1), given, "target")
     plan = declare(Plan)
     staging.plan(address(plan), slot, written, given, read, given, count)
+    if slot == slots.ALLTOALL:
+        return staging.run(core, _ALLTOALL, address(plan), read.descr, None, written, read)
     select(address(plan.target), tst, 1)
     select(address(plan.source), sst, 1)
-    return staging.run(core, kind, address(plan), read.descr, None, written, read)
+    plan.first, plan.second = tst, sst
+    return staging.run_strided(core, address(plan), read.descr, (written, read))
 
 
 def counts_of(

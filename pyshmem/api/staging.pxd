@@ -21,6 +21,7 @@ cdef struct Plan:
 
 cdef void plan(Plan *plan, int slot, ndarray target, Py_ssize_t filled, ndarray source, Py_ssize_t given, Py_ssize_t count) noexcept
 cdef int run(TeamCore team, Kind kind, Plan *plan, DType dtype, Reducer reducer, object target, object source) except -1
+cdef int run_strided(TeamCore team, Plan *plan, DType dtype, object arrays) except -1
 cdef int op_index(object op) except -1
 cdef Reducer reducer_for(int op, DType dtype)
 cdef ndarray tell(TeamCore team, Kind kind, int slot, ndarray words, DType dtype, int64_t shape)

@@ -11,9 +11,10 @@ from cython import NULL, Py_ssize_t, address, cast, declare, p_char, pointer, si
 from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import int64_t
 from cython.cimports.pyshmem.api import checks
-from cython.cimports.pyshmem.transport.view import is_dense, move, pack, packed, view_of
+from cython.cimports.pyshmem.transport.view import is_dense, move, overlap, pack, packed, view_of
 from cython.cimports.scoll.call import BROADCAST, COLLECT, FCOLLECT, SCAN, Call
 
+from pyshmem import kinds
 from pyshmem.constants import OP
 
 if TYPE_CHECKING:
@@ -41,6 +42,9 @@ _UFUNCS = (
 )
 _OPS = declare(dict, {op: index for index, op in enumerate(OP)})
 _TYPES = declare(cython.int, 32)  # more than NumPy's built-in ones
+_ALLTOALLS = declare(Kind, kinds.ALLTOALLS)
+_ALLTOALLS_PIECE = declare(Kind, kinds.ALLTOALLS_PIECE)
+_PIECE = declare(Py_ssize_t, 128 << 10)
 _reducers = declare(list, [None] * (len(OP) * _TYPES))
 
 
@@ -88,7 +92,7 @@ def run(
     """Run a plan. ``first`` is a broadcast's root, or says that a scan is exclusive."""
     to: p_char = plan.target.data
     fro: p_char = plan.source.data
-    filled: Py_ssize_t = plan.target.count * plan.target.itemsize
+    filled: cnp.npy_intp = plan.target.count * plan.target.itemsize
     given: Py_ssize_t = plan.source.count * plan.source.itemsize
     # NumPy's loops need aligned elements in native byte order.
     swapped: cython.bint = reducer is not None and not cnp.PyArray_ISNBO(dtype.byteorder)
@@ -98,7 +102,7 @@ def run(
         swapped or cast(size_t, to) & misaligned or not is_dense(address(plan.target))
     )
     if staged:
-        target = np.empty(filled, np.uint8)
+        target = cnp.PyArray_EMPTY(1, address(filled), cnp.NPY_UINT8, 0)
         to = cnp.PyArray_BYTES(cast(ndarray, target))
     if plan.slot == BROADCAST and plan.first != team.rank:
         fro = to
@@ -127,6 +131,51 @@ def run(
         result: View = packed(to, address(plan.target))
         move(address(plan.target), address(result))
     return 0
+
+
+def run_strided(team: TeamCore, plan: pointer[Plan], dtype: DType, arrays: Any) -> cython.int:
+    """Run the plan of an alltoalls. Long blocks go in pieces, whose copies stay in the cache."""
+    if plan.nbytes <= _PIECE or plan.first == plan.second == 1:
+        return run(team, _ALLTOALLS, plan, dtype, None, arrays, None)
+    target: View = plan.target
+    source: View = plan.source
+    if source.ndim or overlap(address(target), address(source)):
+        sent: ndarray = pack(address(source))
+        source = packed(cnp.PyArray_BYTES(sent), address(source))
+    if target.ndim:
+        received: ndarray = np.empty(target.count * target.itemsize, np.uint8)
+        target = packed(cnp.PyArray_BYTES(received), address(target))
+    piece: Plan = plan[0]
+    shape = declare(cnp.npy_intp[2])
+    strides = declare(cnp.npy_intp[4])
+    seconds: cython.double = 0
+    done: Py_ssize_t = 0
+    while done < plan.count:
+        shape[0], shape[1] = team.size, min(_PIECE // target.itemsize or 1, plan.count - done)
+        piece.target = _columns(target, done, shape, strides)
+        piece.source = _columns(source, done, shape, strides + 2)
+        piece.nbytes = shape[1] * target.itemsize
+        run(team, _ALLTOALLS_PIECE, address(piece), dtype, None, None, None)
+        seconds += team.router.seconds
+        done += shape[1]
+    team.router.seconds = seconds
+    team.router.recount(_ALLTOALLS, plan.nbytes)
+    if plan.target.ndim:
+        move(address(plan.target), address(target))
+    return 0
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _columns(
+    view: View, first: Py_ssize_t, shape: pointer[cnp.npy_intp], strides: pointer[cnp.npy_intp]
+) -> View:
+    """Cut evenly spaced elements into rows, and describe some columns. This fills ``strides``."""
+    strides[0], strides[1] = view.count // shape[0] * view.step, view.step
+    view.data += first * view.step
+    view.step = strides[shape[1] > 1]
+    view.count, view.ndim, view.shape, view.strides = shape[0] * shape[1], 2, shape, strides
+    return view
 
 
 @cython.cfunc

@@ -17,7 +17,7 @@ from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.libc.string import memcpy, memmove
 from cython.cimports.pyshmem.transport.atomic import SET, UINT64, apply
-from cython.cimports.pyshmem.transport.view import Run, is_dense, move, pack, packed, span
+from cython.cimports.pyshmem.transport.view import is_dense, move, overlap, pack, packed
 from cython.cimports.scoll.cpu.copy import copy
 from cython.cimports.scoll.cpu.intrinsics import RELEASE, SEQ_CST, store, thread_fence
 
@@ -116,10 +116,7 @@ def _copy(target: pointer[View], source: pointer[View]) -> cython.int:
             with cython.nogil:
                 copy(target.data, source.data, nbytes)
         return 0
-    written: Run = span(target)
-    read: Run = span(source)
-    distance: Py_ssize_t = target.data + written.offset - (source.data + read.offset)
-    if -written.count < distance < read.count:
+    if overlap(target, source):
         kept: cnp.ndarray = pack(source)
         source[0] = packed(cnp.PyArray_BYTES(kept), source)
     move(target, source)

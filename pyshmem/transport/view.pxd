@@ -24,5 +24,6 @@ cdef void select(View *view, Py_ssize_t stride, Py_ssize_t block) noexcept
 cdef bint is_dense(View *view) noexcept
 cdef Run run_at(View *view, Py_ssize_t index) noexcept nogil
 cdef Run span(View *view) noexcept
+cdef bint overlap(View *one, View *other) noexcept
 cdef void move(View *target, View *source) noexcept nogil
 cdef ndarray pack(View *view)

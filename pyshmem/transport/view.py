@@ -103,6 +103,14 @@ def span(view: pointer[View]) -> Run:
     return bounds
 
 
+def overlap(one: pointer[View], other: pointer[View]) -> cython.bint:
+    """Tell whether the spans of two views meet."""
+    first: Run = span(one)
+    second: Run = span(other)
+    distance: Py_ssize_t = one.data + first.offset - (other.data + second.offset)
+    return -first.count < distance < second.count
+
+
 def move(target: pointer[View], source: pointer[View]) -> cython.void:
     """Copy all elements between views that do not overlap."""
     size: Py_ssize_t = source.itemsize

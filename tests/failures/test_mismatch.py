@@ -13,6 +13,7 @@ DIFFERENCES = [
     ("broadcast(b, a, 0, 4, team)", "broadcast(b, a, 1, 4, team)", "root=0", "root=1"),
     ("broadcast(b, a, 0, 8, team)", "broadcast(b, a, 0, 2**18, team)", "(8 ×", "(262144 ×"),
     ("alltoall(b, a, 2**17, team)", "fcollect(b, a, 2**17, team)", "alltoall(", "fcollect("),
+    ("alltoalls(b, a, 1, 1, 2**15, team)", "alltoalls(b, a, 2, 1, 2**15, team)", "tst=1", "tst=2"),
 ]
 
 # A mismatch spoils only its team, so one job meets them all, each in a thread.

@@ -41,7 +41,7 @@ PLAIN = [(SYMMETRIC, SYMMETRIC), (ORDINARY, ORDINARY)]
 ARRANGEMENTS = [*itertools.product(KINDS, KINDS), *SHARING, "mixed"]
 USUAL = [*PLAIN, *PLAIN, (SYMMETRIC, ORDINARY), (ORDINARY, SYMMETRIC), "in place", "mixed", "mixed"]
 
-pytestmark = pytest.mark.parametrize("collective", COLLECTIVES)
+each_collective = pytest.mark.parametrize("collective", COLLECTIVES)
 
 
 class Case(NamedTuple):
@@ -213,6 +213,7 @@ def thresholds(setup, collective):
     )
 
 
+@each_collective
 def test_dtypes(setup, collective):
     sweep(
         setup,
@@ -223,14 +224,17 @@ def test_dtypes(setup, collective):
     )
 
 
+@each_collective
 def test_teams(setup, collective):
     sweep(setup, collective, 40, team=list(LIBRARY.shapes), count=[0, 1, 7, 1001])
 
 
+@each_collective
 def test_kinds_of_array(setup, collective):
     sweep(setup, collective, 40, arrangement=ARRANGEMENTS, count=[1, 30, 2310])
 
 
+@each_collective
 def test_overlapping_and_mixed_arrays(setup, collective):
     sweep(
         setup,
@@ -241,11 +245,13 @@ def test_overlapping_and_mixed_arrays(setup, collective):
     )
 
 
+@each_collective
 def test_sizes_around_cache_lines_and_pages(setup, collective):
     sizes = [(nbytes, more) for nbytes in (8, 32, 48, 56, 64, 128, 4096) for more in (-1, 0, 1)]
     sweep(setup, collective, 21, nbytes=sizes, team=["default"])
 
 
+@each_collective
 def test_each_side_of_every_threshold(setup, collective):
     # A threshold may apply to one PE's block or to all blocks together.
     limits = {limit // parts for limit in thresholds(setup, collective) for parts in (1, NPES)}
@@ -255,9 +261,15 @@ def test_each_side_of_every_threshold(setup, collective):
     sweep(setup, collective, 30, nbytes=sizes, team=["default"])
 
 
+@each_collective
 def test_megabytes(setup, collective):
     nbytes = 3_000_000 // (1 if collective in ("broadcast", "reduce", *SCANS) else NPES)
     if NPES > 4 and EFFORT <= 1:
         nbytes //= 2
     arrangements = [*PLAIN, "in place", "mixed"]
     sweep(setup, collective, 2, nbytes=[(nbytes, 1)], arrangement=arrangements, team=["default"])
+
+
+def test_blocks_that_alltoalls_cuts_into_pieces(setup):
+    sizes = [(128 << 10, 1), (300_000, 0)]
+    sweep(setup, "alltoalls", 12, nbytes=sizes, arrangement=[*ARRANGEMENTS, *SHARING * 10])
