@@ -7,19 +7,26 @@ from typing import TYPE_CHECKING, Any
 
 import cython
 import numpy as np
-from cython import Py_ssize_t, address, cast, declare, p_char, pointer, pp_char
+from cython import NULL, Py_ssize_t, address, cast, declare, p_char, pointer, pp_char
 from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.pyshmem.transport.atomic import ADD, FLOAT32, MIN, apply, combine
-from cython.cimports.scoll.cpu.intrinsics import RELAXED, fetch_add, prefetch, prefetch_write
+from cython.cimports.scoll.cpu.intrinsics import (
+    RELAXED,
+    fetch_add,
+    prefetch,
+    prefetch_write,
+    unlikely,
+)
 
 if TYPE_CHECKING:
-    from cython.cimports.pyshmem.transport.batch import GET, PUT, Transport, ndarray
+    from cython.cimports.pyshmem.transport.batch import GET, PUT, Cursor, Transport, ndarray
 
 cnp.import_array()
 
-_BLOCK = declare(Py_ssize_t, 64)  # accesses that are located at once, and prefetched a block ahead
+_BLOCK = declare(Py_ssize_t, 64)  # accesses that are located at once
+_CACHED = declare(Py_ssize_t, 4 << 20)
 
 
 class Batch:
@@ -60,13 +67,12 @@ class Batch:
 
     def in_range(self) -> cython.bint:
         """Tell whether every index and PE is. A ``length`` of 0 vouches for the indices."""
-        outside: int64_t = 0
-        at: Py_ssize_t
-        for at in range(self.count if self.pe_step else 1):
-            outside |= self.pes[at] | (self.size - 1 - self.pes[at])
-        for at in range(0 if self.length == 0 else self.count if self.index_step else 1):
-            outside |= (self.indices[at] + self.length) | (self.length - 1 - self.indices[at])
-        return outside >= 0
+        cursor: Cursor = self.cursor(NULL, 0)
+        _at: Py_ssize_t
+        for _at in range(self.count if self.pe_step or self.index_step else 1):
+            if not _next(address(cursor), NULL):
+                return False
+        return True
 
     def run(self, transport: Transport) -> bool:
         """Make accesses that are all to this node, or return False if one is out of range."""
@@ -81,7 +87,7 @@ class Batch:
             own = member if starts[member] == transport.base + self.origin else own
         pes: Py_ssize_t = self.size if self.pe_step else 1
         done: cython.bint
-        if self.op >= PUT or not 0 < self.length * pes <= self.count // 2:
+        if self.op >= PUT or not 0 < self.length * pes <= self.count * 3 // 4:
             if self.op != GET and not self.in_range():
                 return False
             with cython.nogil:
@@ -119,59 +125,78 @@ class Batch:
         value = -0.0 if self.op == ADD else high if self.op == MIN else low
         return np.array(value, dtype).view(f"u{dtype.itemsize}")
 
-    def locate(
-        self, first: Py_ssize_t, starts: pp_char, step: Py_ssize_t, words: pp_char
-    ) -> Py_ssize_t:
-        """Find the words of a block of accesses. Return how many, or 0 if one is out of range."""
-        count: Py_ssize_t = min(_BLOCK, self.count - first)
-        index_step: Py_ssize_t = self.index_step
-        pe_step: Py_ssize_t = self.pe_step
-        indices: pointer[int64_t] = self.indices + first * index_step
-        pes: pointer[int64_t] = self.pes + first * pe_step
-        length: uint64_t = self.length
-        size: uint64_t = self.size
-        at: Py_ssize_t
-        for at in range(count):
-            index: uint64_t = indices[0]
-            if index >= length:
-                index += length
-                if index >= length > 0:
-                    return 0
-            if cast(uint64_t, pes[0]) >= size:
-                return 0
-            words[at] = starts[pes[0]] + cast(Py_ssize_t, index) * step
-            indices += index_step
-            pes += pe_step
-        return count
+    def cursor(self, starts: pp_char, step: Py_ssize_t) -> Cursor:
+        """Point at the first access, for tables that begin at ``starts``."""
+        return Cursor(
+            index=self.indices,
+            pe=self.pes,
+            index_step=self.index_step,
+            pe_step=self.pe_step,
+            length=self.length,
+            size=self.size,
+            starts=starts,
+            step=step,
+        )
 
     def sweep(self, starts: pp_char, private: cython.bint) -> cython.bint:
         """Make the accesses in order: on the heaps, or on the rows of a ``private`` table."""
+        step: Py_ssize_t = 8 if private else self.step
+        cursor: Cursor = self.cursor(starts, step)
+        result: p_char = self.results
+        value: p_char = self.values
+        value_step: Py_ssize_t = self.value_step
+        # On a table in the cache, the processor runs far enough ahead in the two simplest loops.
+        spread: Py_ssize_t = self.length * max(step, -step) * self.size
+        simple: cython.bint = self.itemsize == 8 and 0 < spread < _CACHED
+        word: p_char = NULL
+        at: Py_ssize_t
+        if simple and self.op == GET:
+            for at in range(self.count):
+                if not _next(address(cursor), address(word)):
+                    return False
+                memcpy(result + 8 * at, word, 8)
+        elif simple and private and self.summing():
+            cursor.step = 8  # as before, but the compiler now knows it and shifts
+            for at in range(self.count):
+                if not _next(address(cursor), address(word)):
+                    return False
+                cast(pointer[uint64_t], word)[0] += _bits(value, 8)
+                value += value_step
+        else:
+            return self.sweep_blocks(cursor, private)
+        return True
+
+    def summing(self) -> cython.bint:
+        """Tell whether the batch only adds integers."""
+        return self.op == ADD and self.type < FLOAT32 and not self.results
+
+    def sweep_blocks(self, cursor: Cursor, private: cython.bint) -> cython.bint:
+        """Do as ``sweep``, locating and prefetching one block of accesses ahead."""
         blocks = declare(p_char[128])
         memset(blocks, 0, cython.sizeof(blocks))
         words: pp_char = blocks
         later: pp_char = blocks + _BLOCK
         size: Py_ssize_t = self.itemsize
-        op: cython.int = self.op
         result: p_char = self.results
-        summing: cython.bint = op == ADD and self.type < FLOAT32 and not result
         value: p_char = self.values
         value_step: Py_ssize_t = self.value_step
         at: Py_ssize_t
         first: Py_ssize_t = 0
         count: Py_ssize_t = 0
         while first < self.count or count:
-            coming: Py_ssize_t = self.locate(first, starts, 8 if private else self.step, later)
-            if coming == 0 and first < self.count:
-                return False
-            if op == GET:
+            coming: Py_ssize_t = min(_BLOCK, self.count - first)
+            for at in range(coming):
+                if not _next(address(cursor), later + at):
+                    return False
+            if self.op == GET:
                 for at in range(count):
                     prefetch(later[at])
                     _copy(result + at * size, words[at], size)
-            elif summing and private:
+            elif self.summing() and private:
                 for at in range(count):
                     prefetch_write(later[at])
                     cast(pointer[uint64_t], words[at])[0] += _bits(value + at * value_step, size)
-            elif summing and size == 8:
+            elif self.summing() and size == 8:
                 for at in range(count):
                     prefetch_write(later[at])
                     addend: uint64_t = _bits(value + at * value_step, 8)
@@ -217,17 +242,36 @@ class Batch:
 
     def add_bases(self, rows: pp_char) -> cython.void:
         """Add to each result what its element held before this batch."""
-        words = declare(p_char[64])
+        cursor: Cursor = self.cursor(rows, 8)
         size: Py_ssize_t = self.itemsize
+        word: p_char = NULL
         at: Py_ssize_t
-        first: Py_ssize_t = 0
-        while first < self.count:
-            count: Py_ssize_t = self.locate(first, rows, 8, words)
-            for at in range(count):
-                result: p_char = self.results + (first + at) * size
-                old: uint64_t = combine(ADD, self.type, _bits(words[at], 8), _bits(result, size))
+        for at in range(self.count):
+            if _next(address(cursor), address(word)):
+                result: p_char = self.results + at * size
+                old: uint64_t = combine(ADD, self.type, _bits(word, 8), _bits(result, size))
                 _copy(result, cast(p_char, address(old)), size)
-            first += count
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _next(cursor: pointer[Cursor], word: pp_char) -> cython.bint:
+    """Find the word of an access and move on, or return False if it is out of range."""
+    index: uint64_t = cursor.index[0]
+    pe: uint64_t = cursor.pe[0]
+    if unlikely(index >= cursor.length):
+        index += cursor.length
+        if index >= cursor.length > 0:
+            return False
+    if unlikely(pe >= cursor.size):
+        return False
+    if word:
+        word[0] = cursor.starts[pe] + cast(Py_ssize_t, index) * cursor.step
+    cursor.index += cursor.index_step
+    cursor.pe += cursor.pe_step
+    return True
 
 
 @cython.cfunc
@@ -235,7 +279,7 @@ class Batch:
 @cython.nogil
 @cython.exceptval(check=False)
 def _data(array: ndarray | None) -> p_char:
-    return cython.NULL if array is None else cnp.PyArray_BYTES(array)
+    return NULL if array is None else cnp.PyArray_BYTES(array)
 
 
 @cython.cfunc

@@ -36,6 +36,7 @@ cdef extern from * nogil:
     void narrow8 "scoll_narrow8"(char *target, float *source)
     void end_converting "scoll_end_converting"()  # or later SSE code runs slowly
     void prefetch "__builtin_prefetch"(void *address)
+    bint unlikely(bint condition)
     int leading_zeros "__builtin_clzll"(uint64_t word)
 
     enum:
