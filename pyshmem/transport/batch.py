@@ -160,8 +160,7 @@ class Batch:
             for at in range(self.count):
                 if not _next(address(cursor), address(word)):
                     return False
-                cast(pointer[uint64_t], word)[0] += _bits(value, 8)
-                value += value_step
+                cast(pointer[uint64_t], word)[0] += _bits(value + at * value_step, 8)
         else:
             return self.sweep_blocks(cursor, private)
         return True

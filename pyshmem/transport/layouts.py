@@ -18,16 +18,23 @@ if TYPE_CHECKING:
 cnp.import_array()
 
 
+def in_words(view: pointer[View]) -> cython.bint:
+    """Tell whether a datatype counts 64-bit words, which MPICH packs faster than bytes."""
+    return view.itemsize % 8 == 0
+
+
 def describe(view: pointer[View], first: Py_ssize_t, count: Py_ssize_t) -> Any:
     """Return a datatype for some elements, which counts from the start of the view's span."""
     from mpi4py import MPI
 
     low: Py_ssize_t = span(view).offset
     run: Run = run_at(view, first)
+    unit = MPI.UINT64_T if in_words(view) else MPI.BYTE
+    units = view.itemsize // unit.size
     if run.offset == low and run.count >= count and run.step > 0:
-        return MPI.BYTE.Create_hvector(count, view.itemsize, run.step)
+        return unit.Create_hvector(count, units, run.step)
     offsets, lengths = _runs(view, first, count)
-    return MPI.BYTE.Create_hindexed((lengths * view.itemsize).tolist(), (offsets - low).tolist())
+    return unit.Create_hindexed((lengths * units).tolist(), (offsets - low).tolist())
 
 
 def relayed(

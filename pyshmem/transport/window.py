@@ -145,7 +145,20 @@ class Window(Transport):
                 offset = there.data - self.base + span(there).offset
                 count, nbytes = 1, elements * here.itemsize
             data: p_char = here.data + done
-            check(function(data, nbytes, libmpi.BYTE, pe, offset, count, layout, self.win))
+            words: cython.bint = not is_dense(there) and layouts.in_words(there)
+            unit: libmpi.Handle = self.types[UINT64] if words else libmpi.BYTE
+            check(
+                function(
+                    data,
+                    nbytes // 8 if words else nbytes,
+                    unit,
+                    pe,
+                    offset,
+                    count,
+                    layout,
+                    self.win,
+                )
+            )
             done += nbytes
         return self.finish(pe, keep, putting)
 

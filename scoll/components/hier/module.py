@@ -72,12 +72,15 @@ class HierModule(Module):
 
     def broadcast(self, call: Call) -> cython.int:
         first: cython.int = self.node_of[call.root]
-        if self.node == first:
-            self.spread(call.target, call.source, call.nbytes, self.place_of[call.root])
+        source: p_char = call.source
+        to_leader: cython.bint = self.node == first and self.place_of[call.root] != 0
+        if to_leader:
+            self.spread(call.target, source, call.nbytes, self.place_of[call.root])
+            source = call.target
         if self.between is not None:
             self.remote.root = first
-            self.between.run(self.remote.aim(BROADCAST, call.target, call.target, call.nbytes))
-        if self.node != first:
+            self.between.run(self.remote.aim(BROADCAST, call.target, source, call.nbytes))
+        if not to_leader:
             self.spread(call.target, call.target, call.nbytes, 0)
         return 0
 
@@ -97,16 +100,20 @@ class HierModule(Module):
         source: p_char = call.source + start
         before: p_char = cnp.PyArray_BYTES(self.scratch)
         total: p_char = before + len(self.scratch) // 2
+        # Nobody needs the last node's total, so it scans while the others' are on their way.
+        last: cython.bint = self.node == self.ranks.shape[0] - 1
         if self.inside is None:
             copy(total, source, nbytes)
-        elif self.node < self.ranks.shape[0] - 1:  # nobody needs the last node's
-            self.inside.run(self.local.aim(REDUCE, total, source, nbytes))
+        else:
+            self.local.exclusive = call.exclusive
+            slot: cython.int = SCAN if last else REDUCE
+            self.inside.run(self.local.aim(slot, target if last else total, source, nbytes))
         if self.between is not None:
             self.remote.exclusive = True
             self.between.run(self.remote.aim(SCAN, before, total, nbytes))
         if self.inside is not None:
-            self.local.exclusive = call.exclusive
-            self.inside.run(self.local.aim(SCAN, target, source, nbytes))
+            if not last:
+                self.inside.run(self.local.aim(SCAN, target, source, nbytes))
             source = target
         if self.node:
             self.spread(before, before, nbytes, 0)
