@@ -126,6 +126,40 @@ def test_more_elements_than_a_c_int_counts():
     assert_prints(jobs.script(HUGE, 2, timeout=120), "whole")
 
 
+# After the first turn, a seccomp filter refuses process_vm_readv to one PE, as a container may.
+KERNEL_COPIES = """
+import ctypes, errno, platform, struct
+import numpy as np
+import pyshmem
+
+def refuse():
+    number = {"x86_64": 310, "aarch64": 270}[platform.machine()]
+    steps = [(0x20, 0, 0, 0), (0x15, 0, 1, number), (6, 0, 0, 0x50000 | errno.EPERM)]
+    steps.append((6, 0, 0, 0x7FFF0000))
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    libc = ctypes.CDLL(None)
+    assert libc.prctl(38, 1, 0, 0, 0) == 0
+    assert libc.prctl(22, 2, struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
+
+pyshmem.init()
+me, n = pyshmem.my_pe(), pyshmem.n_pes()
+counts = np.arange(n * n).reshape(n, n) * 3001
+for turn in range(3):
+    if turn == 1 and me == n - 1:
+        refuse()
+    sent = [np.arange(row.sum()) * n + pe + turn for pe, row in enumerate(counts)]
+    parts = [np.split(data, row.cumsum())[me] for data, row in zip(sent, counts)]
+    got, _ = pyshmem.alltoallv(sent[me], counts[me])
+    np.testing.assert_array_equal(got, np.concatenate(parts))
+if me == 0:
+    print("right")
+"""
+
+
+def test_a_copy_that_the_kernel_refuses_to_one_pe_is_staged():
+    assert_prints(jobs.script(KERNEL_COPIES, 3, {"SCOLL_SM_KERNEL_SIZE": "64k"}), "right")
+
+
 GIBIBYTE = """
 import shutil
 import pyshmem

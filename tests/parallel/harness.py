@@ -126,7 +126,8 @@ def setups():
     from scoll.algorithms import ALGORITHMS
 
     found = [Setup(BEST, BEST, {})]
-    uncached = {"SCOLL_SM_UNCACHED_SIZE": "16k"}  # so that short arrays go the way of the longest
+    # Short arrays then go the ways of the longest.
+    uncached = {"SCOLL_SM_UNCACHED_SIZE": "16k", "SCOLL_SM_KERNEL_SIZE": "64k"}
     if BEST == "sm" and NPES == 2:
         found.append(Setup("sm-uncached", BEST, uncached))
     for radix, more in ((2, uncached), (3, {})):

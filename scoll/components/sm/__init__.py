@@ -31,6 +31,12 @@ STREAM_SIZE = Param(
 UNCACHED_SIZE = Param(
     "SCOLL_SM_UNCACHED_SIZE", size, 8 << 20, "bytes in a block from which no cache holds the arrays"
 )
+KERNEL_SIZE = Param(
+    "SCOLL_SM_KERNEL_SIZE",
+    size,
+    12 << 20,
+    "bytes in a block from which an alltoall of ordinary arrays is copied by the kernel",
+)
 
 
 class Sm(Component):
@@ -39,7 +45,7 @@ class Sm(Component):
     name = "sm"
     default_priority = 90
     default_np = 2
-    params = (RADIX, DIRECT_SIZE, STAGE_SIZE, STREAM_SIZE, UNCACHED_SIZE)
+    params = (RADIX, DIRECT_SIZE, STAGE_SIZE, STREAM_SIZE, UNCACHED_SIZE, KERNEL_SIZE)
 
     def query(self, group: Group, settings: Settings) -> Module | None:
         if len(set(group.nodes)) > 1 or not 1 < group.size <= MOST_MEMBERS:

@@ -9,11 +9,12 @@ from scoll.module cimport Module
 @cython.final
 cdef class SmModule(Module):
     cdef object group, radix, stage_size
-    cdef Py_ssize_t direct_size, stream_size, uncached_size
+    cdef Py_ssize_t direct_size, stream_size, uncached_size, kernel_size
     cdef Chooser *choosers
     cdef bytearray memory
     cdef Ring ring
     cdef Direct direct
 
     cdef int run_large(self, Call call) except -1
+    cdef int through_kernel(self, Call call) except -1
     cdef int stage(self, Call call) except -1

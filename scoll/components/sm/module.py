@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import cython
 from cython import NULL, cast, p_char, pointer
 from cython.cimports.scoll.call import ALLTOALL, BROADCAST, REDUCE, SCAN, SLOT_COUNT, SYNC
-from cython.cimports.scoll.components.sm import staged
+from cython.cimports.scoll.components.sm import kernel, staged
 from cython.cimports.scoll.components.sm.chooser import choice, favour_streaming, learn
 from cython.cimports.scoll.cpu.intrinsics import leading_zeros, stream_fence
 from cython.cimports.scoll.cpu.spin import now
@@ -34,9 +34,10 @@ class SmModule(Module):
         stage_size: int,
         stream_size: int,
         uncached_size: int,
+        kernel_size: int,
     ) -> None:
         self.checks_calls = True
-        self.uncached_size = uncached_size
+        self.uncached_size, self.kernel_size = uncached_size, kernel_size
         self.memory: Any = None
         self.group, self.radix = group, radix
         self.direct_size, self.stage_size, self.stream_size = direct_size, stage_size, stream_size
@@ -78,6 +79,8 @@ class SmModule(Module):
         began: cython.double = now() if pair else 0
         if direct:
             self.direct.run(call)
+        elif self.through_kernel(call):
+            pair = NULL  # no kind of store was tried
         elif call.slot == REDUCE and self.ring.size > 2:
             staged.reduce_by_slices(self.ring, call)
         else:
@@ -89,6 +92,19 @@ class SmModule(Module):
             cost: cython.double = (now() - began) / call.nbytes
             pulled: cython.bint = direct and call.slot <= REDUCE and not choice(pair + direct)
             learn(pair + direct, cost * _PULL_COST if pulled else cost)
+        return 0
+
+    def through_kernel(self, call: Call) -> cython.int:
+        """Make the call that way if it is the quickest, and tell whether that was done."""
+        if call.slot >= ALLTOALL:
+            quickest: cython.bint = call.nbytes >= self.kernel_size
+        else:  # a collect stages its source only once, however many read it
+            quickest = call.slot > SCAN and call.size == 2 and call.nbytes // 2 >= self.kernel_size
+        if not quickest:
+            return 0
+        if kernel.pull(self.ring, call):
+            return 1
+        self.kernel_size = 2**62  # it would be refused again
         return 0
 
     def stage(self, call: Call) -> cython.int:

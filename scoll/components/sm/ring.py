@@ -30,7 +30,7 @@ from cython.cimports.scoll.cpu.intrinsics import (
 )
 
 if TYPE_CHECKING:
-    from cython.cimports.scoll.components.sm.ring import SLOT_BYTES, SLOTS, Head
+    from cython.cimports.scoll.components.sm.ring import SLOT_BYTES, SLOTS, Head, Stores
 
 _HEAD = cython.declare(Py_ssize_t, 128)  # two cache lines, which processors fetch together
 _BESIDE = cython.declare(Py_ssize_t, _HEAD - cython.sizeof(Head))
@@ -68,7 +68,7 @@ class Ring:
         self.heads = cast(p_char, cast(size_t, self.segment.address))
         self.bodies = self.heads + heads
         self.step = self.met = 0
-        self.stores.far = self.stores.own = False
+        self.stores = Stores(far=False, own=False)
 
     def head(self, member: cython.int) -> pointer[Head]:
         return cast(pointer[Head], self.row + member * _HEAD)
