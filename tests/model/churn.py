@@ -1,4 +1,8 @@
-"""Repeat something many times, and print how much each PE has grown since the first tenth."""
+"""Repeat something many times, and print how much each PE has grown since the first tenth.
+
+A leak shows in each third of the rest, while MPI's pools grow in rare steps. So the third with the
+least growth stands for all.
+"""
 
 import gc
 import json
@@ -78,8 +82,9 @@ if __name__ == "__main__":
     pyshmem.init()
     for word in sys.argv[1:]:
         name, times = word.split("=")
-        globals()[name](int(times) // 10)
-        early = holdings()
-        globals()[name](int(times) - int(times) // 10)
-        growth = {what: amount - early[what] for what, amount in holdings().items()}
+        marks = []
+        for tenths in (1, 3, 3, 3):
+            globals()[name](int(times) * tenths // 10)
+            marks.append(holdings())
+        growth = {what: 3 * int(min(np.diff([mark[what] for mark in marks]))) for what in marks[0]}
         os.write(1, f"{json.dumps([name, growth])}\n".encode())
