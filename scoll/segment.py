@@ -75,7 +75,9 @@ class Segment:
         ):
             os.close(descriptor)
             raise OSError(f"{path} has the header of another version or job")
-        return cls(size, align, descriptor)
+        segment = cls(size, align, descriptor)
+        segment.ticket = ticket
+        return segment
 
     def seal(self) -> None:
         """Close the descriptor. The mapping stays."""

@@ -97,6 +97,7 @@ class World:
         rivals = [cores for cores in rivals if cores & own.cores]
         self.crowded = len(rivals) > len(frozenset().union(*rivals))
         self.ledgers: dict[int, Ledger] = {}
+        self.spares: dict[Any, tuple[Segment, int]] = {}  # kept from ended groups, for later ones
         self.notices = Notices(self.comm)
         self.inquiry = Inquiry(self)
 

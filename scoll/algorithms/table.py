@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -55,6 +56,20 @@ _OPERATIONS = {
 }
 
 
+@functools.cache
+def _tables(chosen: tuple[tuple[str, str], ...]) -> tuple[list[Algorithm], list[Algorithm]]:
+    """List each slot's algorithm for small blocks, and for large ones."""
+    small, large = [], []
+    for slot in SLOTS:
+        operation = _OPERATIONS.get(slot, slot)
+        named = ALGORITHMS[operation]
+        choice = named.get(dict(chosen).get(operation, ""))
+        candidates = [choice] if choice else list(named.values())
+        small.append(candidates[0])
+        large.append(candidates[len(candidates) - 1])
+    return small, large
+
+
 class ChannelModule(Module):
     """Fills every slot. ``chosen`` names algorithms by operation; the others go by size."""
 
@@ -62,14 +77,7 @@ class ChannelModule(Module):
         self.checks_calls = True
         self.large_size = max(1, large_size)
         self.unconfirmed = 0
-        self.small, self.large = [], []
-        for slot in SLOTS:
-            operation = _OPERATIONS.get(slot, slot)
-            named = ALGORITHMS[operation]
-            choice = chosen and named.get(chosen[operation])
-            candidates = [choice] if choice else list(named.values())
-            self.small.append(candidates[0])
-            self.large.append(candidates[len(candidates) - 1])
+        self.small, self.large = _tables(tuple(chosen.items()) if chosen else ())
 
     def slots(self) -> list[str]:
         return list(SLOTS)

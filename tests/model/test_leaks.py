@@ -33,6 +33,10 @@ def test_the_other_components(components):
     assert growth("collectives=20000 teams=500", env={"SCOLL": components}) == set()
 
 
+def test_teams_leave_no_note_with_ucx():
+    assert growth("teams=5000", env={"UCX_MEM_EVENTS": None}) == set()
+
+
 def test_across_hosts():
     assert growth("collectives=2000 teams=100 cycles=20", 3, hosts=(2, 1)) == set()
 

@@ -25,6 +25,7 @@ def assert_members(team, members):
     assert [team.translate_pe(rank) for rank in range(len(members))] == members
     ranks = [members.index(pe) if pe in members else -1 for pe in EVERYONE]
     assert [TEAM_WORLD.translate_pe(pe, team) for pe in EVERYONE] == ranks
+    assert team._core.router.group.world_ranks == members  # which components are given
     gathered = np.full(len(members), -1)
     pyshmem.fcollect(gathered, np.array([ME]), team=team)
     assert gathered.tolist() == members
@@ -208,6 +209,17 @@ def test_cycles_of_creation_use_and_destruction(setup):
         with TEAM_WORLD.split_strided(turn % min(2, NPES)) as team:
             if team:
                 assert pyshmem.allreduce(turn, team=team) == turn * team.n_pes()
+
+
+@needs_peer
+def test_teams_that_come_back_to_memory_which_only_some_members_have_kept():
+    pair, tail, rng = [0, 1], EVERYONE[1:], seeded("spares")
+    for members in [pair, pair[::-1], tail, EVERYONE, pair, tail, tail, EVERYONE[::-1]] * 2:
+        stride, calls = 1 if members == sorted(members) else -1, rng.randrange(1, 20)
+        with TEAM_WORLD.split_strided(members[0], stride, len(members)) as team, case(members):
+            for turn in range(calls if team else 0):
+                assert pyshmem.bcast(ME + turn, 0, team) == members[0] + turn
+            assert_members(team, members)
 
 
 def test_active_sets_are_made_by_their_members_alone():

@@ -14,6 +14,7 @@ from cython.cimports.scoll.cpu.intrinsics import leading_zeros, stream_fence
 from cython.cimports.scoll.cpu.spin import now
 
 from scoll.call import SLOTS
+from scoll.components.sm import spares
 
 if TYPE_CHECKING:
     from cython.cimports.scoll.components.sm.module import Call, Chooser, Direct, Module, Ring
@@ -39,6 +40,7 @@ class SmModule(Module):
         self.checks_calls = True
         self.uncached_size, self.kernel_size = uncached_size, kernel_size
         self.memory: Any = None
+        self.direct: Any = None
         self.group, self.radix = group, radix
         self.direct_size, self.stage_size, self.stream_size = direct_size, stage_size, stream_size
 
@@ -47,9 +49,9 @@ class SmModule(Module):
 
     def enable(self) -> None:
         self.ring = Ring(self.group, self.radix, self.stage_size)
-        self.direct = Direct(self.ring, self.group.world.shared, self.uncached_size)
 
     def disable(self) -> None:
+        spares.keep(self.group, self.ring.segment, self.ring.step)
         self.ring = self.direct = None
 
     def run(self, call: Call) -> cython.int:
@@ -63,6 +65,8 @@ class SmModule(Module):
         return 1
 
     def run_large(self, call: Call) -> cython.int:
+        if self.direct is None:
+            self.direct = Direct(self.ring, self.group.world.shared, self.uncached_size)
         # The first member keeps a chooser for each slot, power of two and way: staged, or direct.
         pair: pointer[Chooser] = NULL
         if self.ring.rank == 0 and call.nbytes >= self.stream_size:

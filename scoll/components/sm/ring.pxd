@@ -17,7 +17,8 @@ cdef struct Head:
 cdef class Ring:
     cdef int rank, size, levels
     cdef int[::1] pes
-    cdef int[::1] partners, bounds
+    cdef int[::1] partners
+    cdef int bounds[16]
     cdef char *heads
     cdef char *bodies
     cdef char *row

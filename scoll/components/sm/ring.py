@@ -29,6 +29,8 @@ from cython.cimports.scoll.cpu.intrinsics import (
     stream_fence,
 )
 
+from scoll.components.sm import spares
+
 if TYPE_CHECKING:
     from cython.cimports.scoll.components.sm.ring import SLOT_BYTES, SLOTS, Head, Stores
 
@@ -60,14 +62,15 @@ class Ring:
         levels = butterfly(self.rank, self.size, radix)
         self.levels = len(levels)
         self.partners = np.array([member for level in levels for member in level], np.intc)
-        self.bounds = np.cumsum([0] + [len(level) for level in levels], dtype=np.intc)
+        self.bounds[0] = 0
+        for index, level in enumerate(levels):
+            self.bounds[index + 1] = self.bounds[index] + len(level)
         self.stage_bytes = max(stage_bytes // 64, self.size) * 64
         heads: Py_ssize_t = SLOTS * _HEAD * self.size
-        self.segment = group.share_memory(heads + self.size * SLOTS * SLOT_BYTES)
-        self.segment.seal()
+        self.segment, self.step = spares.take(group, heads + self.size * SLOTS * SLOT_BYTES)
         self.heads = cast(p_char, cast(size_t, self.segment.address))
         self.bodies = self.heads + heads
-        self.step = self.met = 0
+        self.met = self.step
         self.stores = Stores(far=False, own=False)
 
     def head(self, member: cython.int) -> pointer[Head]:
