@@ -25,6 +25,8 @@ def main() -> None:
     if args.cores:
         enough = len(args.cores) >= harness.PES
         os.sched_setaffinity(0, [args.cores[harness.ME]] if enough else args.cores)
+        pyshmem.finalize()
+        pyshmem.init()  # which is when it looks whether PEs share cores
     layout = ",".join(map(str, Counter(harness.HOSTS).values()))
     rows = []
     for name in args.suites:

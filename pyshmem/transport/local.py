@@ -18,8 +18,8 @@ from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.libc.string import memcpy, memmove
 from cython.cimports.pyshmem.transport.atomic import SET, UINT64, apply
 from cython.cimports.pyshmem.transport.view import is_dense, move, overlap, pack, packed
-from cython.cimports.scoll.cpu.copy import copy
-from cython.cimports.scoll.cpu.intrinsics import RELEASE, SEQ_CST, store, thread_fence
+from cython.cimports.scoll.cpu.copy import deliver
+from cython.cimports.scoll.cpu.intrinsics import RELEASE, SEQ_CST, store, stream_fence, thread_fence
 
 if TYPE_CHECKING:
     from cython.cimports.pyshmem.transport.local import Atomic, View
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 cnp.import_array()
 
 _LONG = declare(Py_ssize_t, 512 << 10)  # bytes from which other threads may run during a copy
+_UNCACHED = declare(Py_ssize_t, 32 << 20)  # and from which no cache would keep the target
 
 
 class Transport:
@@ -114,7 +115,8 @@ def _copy(target: pointer[View], source: pointer[View]) -> cython.int:
             memmove(target.data, source.data, nbytes)
         else:
             with cython.nogil:
-                copy(target.data, source.data, nbytes)
+                deliver(target.data, source.data, nbytes, nbytes >= _UNCACHED)
+                stream_fence()
         return 0
     if overlap(target, source):
         kept: cnp.ndarray = pack(source)

@@ -1,5 +1,5 @@
 # cython: language_level=3
-"""Collect and alltoall on ordinary arrays with one copy, which the kernel makes between processes.
+"""Alltoall on ordinary arrays with one copy, which the kernel makes between processes.
 
 That is slower than the two copies through the slots, until the arrays outgrow the caches.
 """
@@ -12,7 +12,6 @@ import cython
 from cython import Py_ssize_t, address, cast, declare, p_char, pointer, sizeof
 from cython.cimports.libc.string import memcmp
 from cython.cimports.posix.unistd import getpid
-from cython.cimports.scoll.call import ALLTOALL
 from cython.cimports.scoll.cpu.copy import deliver
 
 if TYPE_CHECKING:
@@ -39,7 +38,7 @@ def pull(ring: Ring, call: Call) -> cython.int:
             call, cast(pointer[Card], ring.data(member % ring.size)), member % ring.size
         )
     kept: Block = call.arriving(ring.rank)
-    start: Py_ssize_t = call.leaving(ring.rank).start if call.slot >= ALLTOALL else 0
+    start: Py_ssize_t = call.leaving(ring.rank).start
     deliver(call.target + kept.start, call.source + start, kept.nbytes, ring.stores.own)
     ring.advance(1)[0] = done
     ring.post(0)
@@ -59,7 +58,7 @@ def _fetch(call: Call, card: pointer[Card], member: cython.int) -> cython.bint:
         return False
     if memcmp(address(seen), card, sizeof(Card)):
         return False
-    theirs: Block = Block(start=call.rank * call.nbytes if call.slot >= ALLTOALL else 0, nbytes=0)
+    theirs: Block = Block(start=call.rank * call.nbytes, nbytes=0)
     entry: p_char = cast(p_char, card.outgoing + call.rank)
     if card.outgoing and not _read(card, cast(p_char, address(theirs)), entry, sizeof(Block)):
         return False

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 # Reading another member's source has a cost that the call's time leaves out: its owner's next
 # write has to take the lines back.
 _PULL_COST = cython.declare(cython.double, 1.9)
+_FOLDED = cython.declare(cython.int, 48 << 10)  # bytes of all sources, up to which each reads all
 
 
 class SmModule(Module):
@@ -85,7 +86,7 @@ class SmModule(Module):
             self.direct.run(call)
         elif self.through_kernel(call):
             pair = NULL  # no kind of store was tried
-        elif call.slot == REDUCE and self.ring.size > 2:
+        elif call.slot == REDUCE and call.size > 2 and call.nbytes * call.size > _FOLDED:
             staged.reduce_by_slices(self.ring, call)
         else:
             self.stage(call)
@@ -100,11 +101,7 @@ class SmModule(Module):
 
     def through_kernel(self, call: Call) -> cython.int:
         """Make the call that way if it is the quickest, and tell whether that was done."""
-        if call.slot >= ALLTOALL:
-            quickest: cython.bint = call.nbytes >= self.kernel_size
-        else:  # a collect stages its source only once, however many read it
-            quickest = call.slot > SCAN and call.size == 2 and call.nbytes // 2 >= self.kernel_size
-        if not quickest:
+        if call.slot < ALLTOALL or call.nbytes < self.kernel_size:
             return 0
         if kernel.pull(self.ring, call):
             return 1

@@ -17,8 +17,7 @@ cdef struct Head:
 cdef class Ring:
     cdef int rank, size, levels
     cdef int[::1] pes
-    cdef int[::1] partners
-    cdef int bounds[16]
+    cdef int[::1] partners, bounds
     cdef char *heads
     cdef char *bodies
     cdef char *row

@@ -13,6 +13,7 @@ that all have finished reading the steps before m, so it may write up to step m 
 
 from __future__ import annotations
 
+import itertools
 from typing import TYPE_CHECKING, Any
 
 import cython
@@ -62,9 +63,7 @@ class Ring:
         levels = butterfly(self.rank, self.size, radix)
         self.levels = len(levels)
         self.partners = np.array([member for level in levels for member in level], np.intc)
-        self.bounds[0] = 0
-        for index, level in enumerate(levels):
-            self.bounds[index + 1] = self.bounds[index] + len(level)
+        self.bounds = np.array([0, *itertools.accumulate(map(len, levels))], np.intc)
         self.stage_bytes = max(stage_bytes // 64, self.size) * 64
         heads: Py_ssize_t = SLOTS * _HEAD * self.size
         self.segment, self.step = spares.take(group, heads + self.size * SLOTS * SLOT_BYTES)
