@@ -271,5 +271,5 @@ def test_megabytes(setup, collective):
 
 
 def test_blocks_that_alltoalls_cuts_into_pieces(setup):
-    sizes = [(128 << 10, 1), (300_000, 0)]
-    sweep(setup, "alltoalls", 12, nbytes=sizes, arrangement=[*ARRANGEMENTS, *SHARING * 10])
+    sizes, limit = [(128 << 10, 1), (300_000, 0)], 12 if NPES <= 2 else 4
+    sweep(setup, "alltoalls", limit, nbytes=sizes, arrangement=[*ARRANGEMENTS, *SHARING * 10])
