@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import threading
 from typing import TYPE_CHECKING
@@ -60,10 +61,28 @@ class Lifecycle:
         name = f"PE {world.rank} of {world.size} (on {world.hosts[world.rank]})"
         self.ending.join(name, world.comm, world.spans_nodes)
         if MPI.Is_initialized() and not self._watching_mpi:
-            # MPI.Finalize() first deletes the attributes of COMM_SELF, while MPI still works.
-            key = MPI.Comm.Create_keyval(delete_fn=lambda *_: self.ending.finalize_or_abort())
-            MPI.COMM_SELF.Set_attr(key, True)
+            self._watch_mpi_finalize()
             self._watching_mpi = True
+
+    def _watch_mpi_finalize(self) -> None:
+        """Finalize ahead of MPI, which MPICH needs: it starts its own by giving up its locks."""
+        from mpi4py import MPI
+
+        original = MPI.Finalize
+
+        @functools.wraps(original)
+        def finalize() -> None:
+            self.ending.finalize_or_abort()
+            original()
+
+        def catch_up(*_: object) -> None:
+            if JOB.running:
+                JOB.transport.drive_alone()
+            self.ending.finalize_or_abort()
+
+        MPI.Finalize = finalize
+        # For those who get past that, MPI deletes the attributes of COMM_SELF while it still works.
+        MPI.COMM_SELF.Set_attr(MPI.Comm.Create_keyval(delete_fn=catch_up), True)
 
     def _finalize_fully(self) -> None:
         if self.instance is None:

@@ -101,6 +101,9 @@ class Transport:
         """Let in what other PEs have sent, for a caller that polls."""
         return 0
 
+    def drive_alone(self) -> None:
+        """Leave it to this PE's waits to let other PEs in, as far as they can."""
+
     def close(self) -> None:
         """Give back what the transport took. All PEs call this together."""
 

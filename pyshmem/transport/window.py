@@ -84,6 +84,11 @@ class Window(Transport):
             self.relay = Relay(world.comm, functools.partial(places.call, self, self.me))
         self.thread = Progress(world.comm, self.threads, self.relay) if serve else None
 
+    def drive_alone(self) -> None:
+        if self.thread is not None and self.relay is None:  # only the thread serves a relay
+            self.thread.stop()
+            self.thread = None
+
     def close(self) -> None:
         if self.thread is not None:
             self.thread.stop()

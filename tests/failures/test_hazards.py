@@ -36,6 +36,7 @@ from mpi4py import MPI
 a, team = pyshmem.full(1000, me), pyshmem.TEAM_WORLD.split_strided()
 team.comm.Barrier()
 pyshmem.put_nbi(flag, np.ones(1, "i8"), 1 - me)
+time.sleep(0.2 * (me == 0))  # so that the other has to wait in it
 MPI.Finalize()
 assert (a == me).all() and flag[0] == 1 and not pyshmem.query_initialized()
 for call in (pyshmem.barrier_all, pyshmem.init):
@@ -46,7 +47,11 @@ for call in (pyshmem.barrier_all, pyshmem.init):
 """
 
 
-@runs(one_node=Case(MPI_FINALIZE), across_hosts=Case(MPI_FINALIZE, (1, 1)))
+@runs(
+    one_node=Case(MPI_FINALIZE),
+    across_hosts=Case(MPI_FINALIZE, (1, 1)),
+    as_from_c=Case(MPI_FINALIZE.replace("MPI.Finalize()", "MPI.Finalize.__wrapped__()")),
+)
 def test_an_explicit_mpi_finalize_finalizes_pyshmem_first(job):
     job.succeeded("pyshmem is not running", "MPI was finalized and cannot start again")
 
