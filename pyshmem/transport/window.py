@@ -142,28 +142,19 @@ class Window(Transport):
             offset: Py_ssize_t = there.data - self.base + done
             layout: libmpi.Handle = libmpi.BYTE
             count: cython.int = nbytes
+            unit: libmpi.Handle = libmpi.BYTE
+            units: cython.int = nbytes
             if not is_dense(there):
                 elements: Py_ssize_t = max(1, nbytes // here.itemsize)
                 if self.quirks.pt2pt and (there.ndim or there.stride != 1 or there.step <= 0):
                     elements = min(elements, places.PT2PT_MOST)
                 layout = self.datatype(there, done // here.itemsize, elements).handle
                 offset = there.data - self.base + span(there).offset
+                words: cython.bint = layouts.in_words(there)
                 count, nbytes = 1, elements * here.itemsize
+                unit, units = (self.types[UINT64], nbytes // 8) if words else (unit, nbytes)
             data: p_char = here.data + done
-            words: cython.bint = not is_dense(there) and layouts.in_words(there)
-            unit: libmpi.Handle = self.types[UINT64] if words else libmpi.BYTE
-            check(
-                function(
-                    data,
-                    nbytes // 8 if words else nbytes,
-                    unit,
-                    pe,
-                    offset,
-                    count,
-                    layout,
-                    self.win,
-                )
-            )
+            check(function(data, units, unit, pe, offset, count, layout, self.win))
             done += nbytes
         return self.finish(pe, keep, putting)
 
