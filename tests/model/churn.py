@@ -1,7 +1,7 @@
 """Repeat something many times, and print how much each PE has grown since the first tenth.
 
-A leak shows in each third of the rest, while MPI's pools grow in rare steps. So the third with the
-least growth stands for all.
+A leak shows in each third of the rest, while MPI's pools grow in rare steps. So for memory,
+the third with the least growth stands for all.
 """
 
 import gc
@@ -86,5 +86,6 @@ if __name__ == "__main__":
         for tenths in (1, 3, 3, 3):
             globals()[name](int(times) * tenths // 10)
             marks.append(holdings())
-        growth = {what: 3 * int(min(np.diff([mark[what] for mark in marks]))) for what in marks[0]}
+        growth = {what: marks[-1][what] - amount for what, amount in marks[0].items()}
+        growth["kilobytes"] = 3 * int(min(np.diff([mark["kilobytes"] for mark in marks])))
         os.write(1, f"{json.dumps([name, growth])}\n".encode())
