@@ -2,8 +2,8 @@ cimport cython
 from libc.stdint cimport int64_t, uint64_t
 
 from pyshmem.transport.local cimport Transport
-from scoll.ledger cimport Kind
-from scoll.router cimport Router
+from scoll.checking.call_log cimport Kind
+from scoll.core.router cimport Router
 
 # The kinds of one-sided traffic, in the order of TRAFFIC.
 cpdef enum:

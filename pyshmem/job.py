@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import cython
 from cython import Py_ssize_t, cast, declare
 
-from pyshmem import kinds
+from pyshmem import call_kinds
 from pyshmem.errors import ArgumentError, ArgumentTypeError, InvalidHandleError, NotInitializedError
 
 if TYPE_CHECKING:
     from cython.cimports.pyshmem.job import Kind, Router, Transport
 
 TRAFFIC = ("put", "get", "atomic")
-_SYNC = declare(Kind, kinds.SYNC)
+_SYNC = declare(Kind, call_kinds.SYNC)
 
 
 class TeamCore:

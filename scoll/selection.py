@@ -8,11 +8,11 @@ import sys
 from typing import Any
 
 from scoll.components import BUILT_IN
+from scoll.core.component import Component
+from scoll.core.group import Group
+from scoll.core.router import Offer, Router
 from scoll.errors import ConfigError
-from scoll.group import Group
-from scoll.interface import Component
 from scoll.params import Param, Settings, suggestion
-from scoll.router import Offer, Router
 
 _GROUP = "scoll.components"
 

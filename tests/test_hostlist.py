@@ -5,7 +5,7 @@ import os
 import pytest
 
 from pyshmem.errors import LaunchError
-from pyshmem.launching import allocation, hostlist
+from pyshmem.launch import allocation, hostlist
 
 
 @pytest.mark.parametrize(

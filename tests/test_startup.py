@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from pyshmem.startup import defaults, launch
+from pyshmem.startup import defaults, launcher_env
 from tests import jobs, launcher
 
 HELLO = "import pyshmem; pyshmem.init(); print(f'of {pyshmem.n_pes()};')"
@@ -99,9 +99,9 @@ def test_variables_are_set_before_mpi_starts_and_a_slow_start_is_reported_once(t
     code = """
 import os, time
 import pyshmem
-from pyshmem.startup import launch
+from pyshmem.startup import launcher_env
 
-time.sleep(launch.rank())
+time.sleep(launcher_env.rank())
 pyshmem.init()
 from mpi4py import MPI
 
@@ -130,5 +130,5 @@ print(f"{serialized} {os.environ['OF_BOTH']} {os.environ['PSM3_DEVICES']};")
 )
 def test_psm3_is_limited_only_in_a_job_known_to_be_on_one_node(env, devices, monkeypatch):
     monkeypatch.setattr(os, "environ", dict(env))
-    defaults.apply(defaults.for_mpi("MPICH", (5, 0), launch.spans_nodes()))
+    defaults.apply(defaults.for_mpi("MPICH", (5, 0), launcher_env.spans_nodes()))
     assert os.environ.get("PSM3_DEVICES") == devices

@@ -12,7 +12,7 @@ import cython
 from cython import NULL, address, cast, declare, p_char
 from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import uint64_t
-from cython.cimports.pyshmem.api import checks, numbers
+from cython.cimports.pyshmem.arguments import checks, numbers
 from cython.cimports.pyshmem.job import ATOMICS, job
 from cython.cimports.pyshmem.transport.atomic import ADD, AND, COMPARE_SWAP, FETCH, OR, SET, XOR
 from cython.cimports.pyshmem.transport.local import Atomic

@@ -15,7 +15,7 @@ import cython
 import numpy as np
 from cython import Py_ssize_t, address, cast, declare, size_t
 from cython.cimports import numpy as cnp
-from cython.cimports.pyshmem.api import checks, numbers
+from cython.cimports.pyshmem.arguments import checks, numbers
 from cython.cimports.pyshmem.job import ATOMICS, GETS, PUTS, TeamCore, job
 from cython.cimports.pyshmem.transport.atomic import ADD, MAX, MIN
 from cython.cimports.pyshmem.transport.batch import GET, PUT, Batch

@@ -13,13 +13,13 @@ import cython
 from cython import Py_ssize_t, address, cast, declare, pointer
 from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import int64_t
-from cython.cimports.pyshmem.api import checks, staging
-from cython.cimports.pyshmem.api.staging import Plan
+from cython.cimports.pyshmem.arguments import checks, staging
+from cython.cimports.pyshmem.arguments.staging import Plan
 from cython.cimports.pyshmem.job import job
 from cython.cimports.pyshmem.transport.view import is_dense, select
-from cython.cimports.scoll import call as slots
+from cython.cimports.scoll.core import call as slots
 
-from pyshmem import errors, kinds
+from pyshmem import call_kinds, errors
 from pyshmem.constants import OP, OP_SUM
 
 if TYPE_CHECKING:
@@ -51,16 +51,16 @@ __all__ = [
 
 cnp.import_array()
 
-_BARRIER_ALL = declare(Kind, kinds.BARRIER_ALL)
-_SYNC = declare(Kind, kinds.SYNC)
-_BROADCAST = declare(Kind, kinds.BROADCAST)
-_REDUCE = declare(Kind, kinds.REDUCE)
-_INSCAN = declare(Kind, kinds.INSCAN)
-_EXSCAN = declare(Kind, kinds.EXSCAN)
-_COLLECT = declare(Kind, kinds.COLLECT)
-_COLLECT_COUNTS = declare(Kind, kinds.COLLECT_COUNTS)
-_FCOLLECT = declare(Kind, kinds.FCOLLECT)
-_ALLTOALL = declare(Kind, kinds.ALLTOALL)
+_BARRIER_ALL = declare(Kind, call_kinds.BARRIER_ALL)
+_SYNC = declare(Kind, call_kinds.SYNC)
+_BROADCAST = declare(Kind, call_kinds.BROADCAST)
+_REDUCE = declare(Kind, call_kinds.REDUCE)
+_INSCAN = declare(Kind, call_kinds.INSCAN)
+_EXSCAN = declare(Kind, call_kinds.EXSCAN)
+_COLLECT = declare(Kind, call_kinds.COLLECT)
+_COLLECT_COUNTS = declare(Kind, call_kinds.COLLECT_COUNTS)
+_FCOLLECT = declare(Kind, call_kinds.FCOLLECT)
+_ALLTOALL = declare(Kind, call_kinds.ALLTOALL)
 _AND = declare(cython.int, staging.op_index(OP.AND))
 _OR = declare(cython.int, staging.op_index(OP.OR))
 _XOR = declare(cython.int, staging.op_index(OP.XOR))

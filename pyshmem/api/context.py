@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Self
 
 from pyshmem import errors
-from pyshmem.api import checks
 from pyshmem.api.team import Team, one_setting
+from pyshmem.arguments import checks
 from pyshmem.constants import CTX, CTX_SESSION_BATCH
 from pyshmem.job import JOB, CtxCore, CtxHandle
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from pyshmem import errors
 from pyshmem.api import memory
-from pyshmem.api.tickets import WORDS, LockHandle, clear_lock, set_lock, test_lock
+from pyshmem.arguments.lock import WORDS, LockHandle, clear_lock, set_lock, test_lock
 from pyshmem.job import JOB
 
 __all__ = ["Lock", "LockHandle", "clear_lock", "del_lock", "new_lock", "set_lock", "test_lock"]

@@ -15,15 +15,15 @@ from typing import Any, SupportsIndex, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from pyshmem import errors, kinds
-from pyshmem.api import checks
-from pyshmem.api.agreement import agree, settle
+from pyshmem import call_kinds, errors
 from pyshmem.api.types import Array, Buffer
+from pyshmem.arguments import checks
+from pyshmem.arguments.allocation import agree, settle
 from pyshmem.constants import MALLOC
 from pyshmem.heap import LINE, MOST_ALIGNED
 from pyshmem.heap.block import Block
 from pyshmem.job import JOB
-from scoll.ledger import mix
+from scoll.checking.call_log import mix
 
 __all__ = [
     "alloc",
@@ -237,7 +237,7 @@ def free(mem: Buffer) -> None:
     JOB.check()
     extent = _whole_block(checks.readable(mem, "mem")).extent
     JOB.transport.release()
-    JOB.world.router.sync(kinds.FREE, extent.size, extent.offset)
+    JOB.world.router.sync(call_kinds.FREE, extent.size, extent.offset)
     extent.freed = True
 
 

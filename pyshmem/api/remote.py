@@ -9,7 +9,8 @@ import cython
 import numpy as np
 from cython import Py_ssize_t, cast, size_t
 from cython.cimports import numpy as cnp
-from cython.cimports.pyshmem.api import checks, rma
+from cython.cimports.pyshmem.api import rma
+from cython.cimports.pyshmem.arguments import checks
 from cython.cimports.pyshmem.heap.block import Block, shifted
 from cython.cimports.pyshmem.job import TeamCore, job
 

@@ -11,7 +11,7 @@ import numpy as np
 from cython import Py_ssize_t, address, cast, declare, p_char, pointer
 from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import uint64_t
-from cython.cimports.pyshmem.api import checks, numbers
+from cython.cimports.pyshmem.arguments import checks, numbers
 from cython.cimports.pyshmem.job import GETS, PUTS, job
 from cython.cimports.pyshmem.transport.view import View, packed, select, view_of
 

@@ -6,8 +6,8 @@ import functools
 from typing import TYPE_CHECKING, NoReturn
 
 from pyshmem import errors
-from pyshmem.api import checks
 from pyshmem.api.team import check_comm
+from pyshmem.arguments import checks
 from pyshmem.constants import MAJOR_VERSION, MINOR_VERSION, THREAD, THREAD_MULTIPLE, VENDOR_STRING
 from pyshmem.job import JOB
 from pyshmem.runtime.instance import Instance

@@ -9,10 +9,11 @@ import cython
 from cython import cast, declare, p_char, pointer
 from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import uint64_t
-from cython.cimports.pyshmem.api import checks, numbers, rma
+from cython.cimports.pyshmem.api import rma
+from cython.cimports.pyshmem.arguments import checks, numbers
 from cython.cimports.pyshmem.job import ATOMICS, job
 from cython.cimports.pyshmem.transport.atomic import ADD, SET, UINT64
-from cython.cimports.scoll.cpu.intrinsics import ACQUIRE, load
+from cython.cimports.scoll.platform.intrinsics import ACQUIRE, load
 
 from pyshmem import errors
 from pyshmem.constants import SIGNAL

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self
 
-from pyshmem import errors, kinds
-from pyshmem.api import checks
+from pyshmem import call_kinds, errors
+from pyshmem.arguments import checks
 from pyshmem.job import JOB, TeamCore, TeamHandle
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ class Team(TeamHandle):
                 f"PEs from 0 to {core.size - 1}"
             )
         contexts = one_setting("num_contexts", config, kwargs)
-        core.router.sync(kinds.SPLIT_STRIDED, size, start, stride)
+        core.router.sync(call_kinds.SPLIT_STRIDED, size, start, stride)
         ranks = range(start, start + (stride or 1) * size, stride or 1)
         return Team._of(JOB.teams.split(core, ranks, 0), contexts) if core.rank in ranks else Team()
 
@@ -121,7 +121,7 @@ class Team(TeamHandle):
             one_setting("num_contexts", xconfig),
             one_setting("num_contexts", yconfig),
         )
-        core.router.sync(kinds.SPLIT_2D, xrange)
+        core.router.sync(call_kinds.SPLIT_2D, xrange)
         (y, x), ranks = divmod(core.rank, xrange), range(core.size)
         row = JOB.teams.split(core, ranks[y * xrange :][:xrange], 2 * y)
         column = JOB.teams.split(core, ranks[x::xrange], 2 * x + 1)
@@ -154,7 +154,7 @@ class Team(TeamHandle):
         """
         core = JOB.team(self)
         if not core.comm:
-            core.router.confirm(kinds.COMM)
+            core.router.confirm(call_kinds.COMM)
             core.comm = core.router.group.new_comm()
         return core.comm
 

@@ -13,16 +13,17 @@ from cython import NULL, Py_ssize_t, address, cast, declare, p_char, pointer
 from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import int64_t, uint64_t
 from cython.cimports.libc.string import memcpy
-from cython.cimports.pyshmem.api import checks, collectives, numbers, staging
-from cython.cimports.pyshmem.api.staging import Plan
+from cython.cimports.pyshmem.api import collectives
+from cython.cimports.pyshmem.arguments import checks, numbers, staging
+from cython.cimports.pyshmem.arguments.staging import Plan
 from cython.cimports.pyshmem.heap.block import new_array
 from cython.cimports.pyshmem.job import TeamCore, job
 from cython.cimports.pyshmem.transport.atomic import FLOAT64, INT64
-from cython.cimports.scoll import call as slots
-from cython.cimports.scoll.call import Call
-from cython.cimports.scoll.ledger import Kind, mix
+from cython.cimports.scoll.checking.call_log import Kind, mix
+from cython.cimports.scoll.core import call as slots
+from cython.cimports.scoll.core.call import Call
 
-from pyshmem import errors, kinds
+from pyshmem import call_kinds, errors
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -35,13 +36,13 @@ __all__ = ["allgather", "allreduce", "alltoallv", "bcast"]
 
 cnp.import_array()
 
-_ALLREDUCE = declare(Kind, kinds.ALLREDUCE)
-_BCAST = declare(Kind, kinds.BCAST)
-_BCAST_HEADER = declare(Kind, kinds.BCAST_HEADER)
-_ALLGATHER = declare(Kind, kinds.ALLGATHER)
-_ALLGATHER_COUNTS = declare(Kind, kinds.ALLGATHER_COUNTS)
-_ALLTOALLV = declare(Kind, kinds.ALLTOALLV)
-_ALLTOALLV_COUNTS = declare(Kind, kinds.ALLTOALLV_COUNTS)
+_ALLREDUCE = declare(Kind, call_kinds.ALLREDUCE)
+_BCAST = declare(Kind, call_kinds.BCAST)
+_BCAST_HEADER = declare(Kind, call_kinds.BCAST_HEADER)
+_ALLGATHER = declare(Kind, call_kinds.ALLGATHER)
+_ALLGATHER_COUNTS = declare(Kind, call_kinds.ALLGATHER_COUNTS)
+_ALLTOALLV = declare(Kind, call_kinds.ALLTOALLV)
+_ALLTOALLV_COUNTS = declare(Kind, call_kinds.ALLTOALLV_COUNTS)
 _INT64 = declare(cnp.dtype, np.dtype(np.int64))
 _FLOAT64 = declare(cnp.dtype, np.dtype(np.float64))
 _BYTE = declare(cnp.dtype, np.dtype(np.uint8))
@@ -179,7 +180,7 @@ def alltoallv(x: ArrayLike, counts: ArrayLike, team: Team | None = None) -> tupl
 
 @cython.cfunc
 def _shape_code(array: cnp.ndarray, first: cython.int) -> int64_t:
-    """Sum up the shape from axis ``first`` on, for the ledger. No axes give 0."""
+    """Sum up the shape from axis ``first`` on, for the call log. No axes give 0."""
     code: uint64_t = 0
     axis: cython.int
     for axis in range(first, cnp.PyArray_NDIM(array)):

@@ -9,8 +9,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, SupportsFloat
 
-from cython.cimports.pyshmem.api.polling import ALL, ANY, ONE, SOME, VALUE, poll
 from cython.cimports.pyshmem.api.signals import signal_word
+from cython.cimports.pyshmem.arguments.conditions import ALL, ANY, ONE, SOME, VALUE, poll
 from cython.cimports.pyshmem.job import job
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ import signal
 import sys
 
 from pyshmem.errors import LaunchError
-from pyshmem.startup import guards, launch
+from pyshmem.startup import guards, launcher_env
 
 _DESCRIPTOR = 3  # podman can pass on only those that directly follow stderr
 
@@ -45,7 +45,7 @@ def main(options: argparse.Namespace) -> int:
 
 def _move_socket() -> bool:
     """Put the launcher's socket at descriptor 3, and tell whether there is one."""
-    if not launch.pmi_socket():
+    if not launcher_env.pmi_socket():
         return False
     descriptor = int(os.environ["PMI_FD"])
     if descriptor != _DESCRIPTOR:

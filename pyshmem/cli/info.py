@@ -6,9 +6,9 @@ import sys
 from collections.abc import Callable, Sequence
 
 from pyshmem import config
+from pyshmem.diagnostics.tables import layout
 from pyshmem.errors import LaunchError
-from pyshmem.launching import allocation, hostlist, launchers
-from pyshmem.runtime.tables import layout
+from pyshmem.launch import allocation, hostlist, launchers
 from pyshmem.startup import defaults, library
 from pyshmem.version import __version__
 from scoll import selection

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from pyshmem.diagnostics import recording
+from pyshmem.diagnostics.tables import layout
 from pyshmem.errors import ArgumentError, ConfigError
-from pyshmem.runtime import recording
-from pyshmem.runtime.tables import layout
 
 _MOST_NAMED = 3  # ranks in the column "for whom"
 _MOST_CELLS = 128  # along a side of the picture; beyond that, neighbouring ranks share a cell

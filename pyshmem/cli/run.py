@@ -11,8 +11,8 @@ import sys
 
 from pyshmem import config
 from pyshmem.errors import LaunchError
-from pyshmem.launching import allocation, hostlist, launchers, supervisor
-from pyshmem.startup import defaults, launch
+from pyshmem.launch import allocation, hostlist, launchers, supervisor
+from pyshmem.startup import defaults, launcher_env
 from scoll import selection
 
 # The beginnings of the names that have to be the same on every host.
@@ -76,15 +76,15 @@ def _python_arguments(options: argparse.Namespace) -> list[str]:
 
 def _leave_outer_job() -> None:
     """Refuse to be one of many ranks, each of which would start a whole job."""
-    size, launcher = launch.intended_size() or (1, "")
-    if size > 1 and not launch.belongs_to_ancestor():
+    size, launcher = launcher_env.intended_size() or (1, "")
+    if size > 1 and not launcher_env.belongs_to_ancestor():
         raise LaunchError(
             f"this command was itself started {size} times by {launcher}. "
             "Use either that launcher with python, or pyshmem run alone"
         )
     if "SLURM_STEP_ID" in os.environ:  # as under "srun --pty", whose step holds the CPUs
         os.environ.update(SLURM_OVERLAP="1", SLURM_CPU_BIND="none")
-    launch.forget()
+    launcher_env.forget()
 
 
 def _export(options: argparse.Namespace) -> list[str]:

@@ -13,11 +13,12 @@ from collections.abc import Callable
 from types import TracebackType
 from typing import Any, NoReturn
 
+from pyshmem.diagnostics.death_reporter import DeathReporter
 from pyshmem.errors import ShmemError
 from pyshmem.job import JOB
-from pyshmem.runtime.sentinel import Sentinel
-from scoll import libmpi, places
-from scoll.world import FAILURES
+from scoll.checking import call_site
+from scoll.core.world import FAILURES
+from scoll.platform import libmpi
 
 _GRACE = 1.0  # seconds that a PE which exits with an error gives the others to do the same
 _OUTPUT_LAG = 0.2  # launchers drop what is still in their pipes when a job aborts
@@ -29,7 +30,7 @@ class Ending:
     def __init__(self, finalize: Callable[[], None]) -> None:
         self.name = "a PE"
         self._comm: Any = None  # the job's, while the library runs
-        self._sentinel = Sentinel(_OUTPUT_LAG)
+        self._death_reporter = DeathReporter(_OUTPUT_LAG)
         self._finalize = finalize
         self._pid = os.getpid()
         self._status = 0
@@ -47,17 +48,17 @@ class Ending:
         """Note that the library has started, with this process as the PE called ``name``."""
         self.name, self._comm = name, comm
         if self._company() is not None:
-            self._sentinel.arm(name, across_hosts)
+            self._death_reporter.arm(name, across_hosts)
 
     def part(self) -> None:
         """Note that the library has stopped."""
         self._comm = None
-        self._sentinel.disarm()
+        self._death_reporter.disarm()
 
     def abort(self, status: int, message: str = "") -> NoReturn:
         """End the whole job at once."""
         _flush(message and f"pyshmem: {message}\n")
-        self._sentinel.dismiss()
+        self._death_reporter.dismiss()
         comm = self._company()
         if comm is not None:
             with contextlib.suppress(KeyboardInterrupt):
@@ -74,7 +75,7 @@ class Ending:
         try:
             self._finalize()
         except BaseException as error:
-            where = f"while it waited for the other PEs at {places.current_line()}"
+            where = f"while it waited for the other PEs at {call_site.current_line()}"
             self.abort(_status_of(error), f"{self.name} ends the job {where}\n{_describe(error)}")
 
     def _company(self) -> Any:
@@ -158,7 +159,7 @@ def _describe(error: BaseException) -> str:
     report = traceback.TracebackException.from_exception(error)
     if isinstance(error, ShmemError | KeyboardInterrupt | TimeoutError):
         frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-        while frames and places.is_ours(frames[-1]):
+        while frames and call_site.is_ours(frames[-1]):
             frames.pop()
         del report.stack[len(frames) :]
     return "".join(report.format()).rstrip()

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from pyshmem import config, kinds
+from pyshmem import call_kinds, config
 from pyshmem.constants import MAJOR_VERSION, MINOR_VERSION, VENDOR_STRING
+from pyshmem.diagnostics.deadlock import DeadlockDetector
 from pyshmem.errors import ShmemError
 from pyshmem.heap import LINE, SCRATCH, Heap
 from pyshmem.heap.space import Space
 from pyshmem.job import JOB
 from pyshmem.runtime.teams import SHARED_KEY, WORLD_KEY, Teams
-from pyshmem.runtime.watcher import Watcher
 from pyshmem.transport.local import Transport
-from pyshmem.transport.port import Port
+from pyshmem.transport.scratch import Scratch
 from pyshmem.transport.window import Window
 from pyshmem.version import __version__
 from scoll import Group, Param, Settings, selection
-from scoll.cpu import spin
-from scoll.world import World
+from scoll.core.world import World
+from scoll.platform import waiting
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -31,8 +31,8 @@ class Instance:
         shared: list[Param[Any]] = [config.SYMMETRIC_SIZE, config.MONITOR, *selection.parameters()]
         terms = {"the version of pyshmem": __version__} | {p.name: settings[p] for p in shared}
         world = self.world = World(comm, terms)
-        self.watcher = Watcher(world, settings[config.LONG_WAIT])
-        spin.configure(world.comm, self.watcher.tick, world.crowded, world.spans_nodes)
+        self.deadlock_detector = DeadlockDetector(world, settings[config.LONG_WAIT])
+        waiting.configure(world.comm, self.deadlock_detector.tick, world.crowded, world.spans_nodes)
         everyone = Group(world, range(world.size), WORLD_KEY)
         own_node = world.nodes[world.rank]
         neighbours = [pe for pe, node in enumerate(world.nodes) if node == own_node]
@@ -40,12 +40,12 @@ class Instance:
         try:
             self.monitor = None
             if path := settings[config.MONITOR]:
-                from pyshmem.runtime.monitor import Monitor
+                from pyshmem.diagnostics.monitor import Monitor
 
                 self.monitor = Monitor(everyone, path)
             heap = self._heap = Heap(everyone, node, settings[config.SYMMETRIC_SIZE])
         except ShmemError:  # which all PEs have, so that they can try again
-            spin.reset()
+            waiting.reset()
             world.close()
             raise
         bases = {
@@ -56,7 +56,7 @@ class Instance:
             transport = Window(world, bases, heap.stride, settings[config.PROGRESS_THREAD])
         else:
             transport = Transport(world.rank, world.size, bases)
-        world.shared, world.port = heap.segment, Port(transport, Space(LINE, SCRATCH - LINE))
+        world.shared, world.scratch = heap.segment, Scratch(transport, Space(LINE, SCRATCH - LINE))
         JOB.start(heap, transport)
         JOB.teams = Teams(world, selection.Selector(settings), settings[config.DEBUG])
         self._announce(settings)
@@ -82,19 +82,19 @@ class Instance:
     def barrier(self) -> None:
         """Complete this PE's operations, and wait until all PEs are in ``finalize``."""
         JOB.transport.quiet()
-        JOB.world.router.confirm(kinds.FINALIZE)
+        JOB.world.router.confirm(call_kinds.FINALIZE)
 
     def close(self) -> None:
         """Give everything back. This is collective."""
         if self.monitor:
             self.monitor.pause()
-        self.watcher.finalizing = True
+        self.deadlock_detector.finalizing = True
         self.barrier()
         JOB.teams.confirm_all()
         self.barrier()  # until here a PE may have to answer for any team
         teams, transport = JOB.teams, JOB.transport
         JOB.stop()
-        spin.reset()
+        waiting.reset()
         teams.close_all()
         transport.close()
         self._heap.close()

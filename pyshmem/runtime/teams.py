@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from pyshmem import kinds
+from pyshmem import call_kinds
 from pyshmem.job import TeamCore
 from scoll import Group
+from scoll.core.world import World
 from scoll.selection import Selector
-from scoll.world import World
 
 WORLD_KEY, SHARED_KEY, _SPLIT, _ACTIVE_SET, _FROM_COMM = range(1, 6)
 
@@ -26,7 +26,7 @@ class Teams:
         """Make the team of a group."""
         core = core or TeamCore()
         core.attach(self._selector.route(group))
-        self._live[group.ledger.key] = core
+        self._live[group.call_log.key] = core
         if self._debug:
             members = group.members.tolist()
             self.world.log(f"team of PEs {members}: {core.router.components()}")
@@ -35,7 +35,7 @@ class Teams:
     def split(self, parent: TeamCore, ranks: Sequence[int], which: int) -> TeamCore:
         """Make team number ``which`` of the parent's latest call."""
         members = parent.members[ranks].tolist()
-        key = _key(_SPLIT, *divmod(parent.router.ledger.hash, 2**32), which)
+        key = _key(_SPLIT, *divmod(parent.router.call_log.hash, 2**32), which)
         return self.add(Group(self.world, members, key))
 
     def active_set(self, members: Sequence[int]) -> TeamCore:
@@ -52,19 +52,19 @@ class Teams:
         core = self.add(
             Group(self.world, members, _key(_FROM_COMM, self._made_from_comm[key], *members))
         )
-        core.router.confirm(kinds.FROM_COMM)
+        core.router.confirm(call_kinds.FROM_COMM)
         return core
 
     def destroy(self, core: TeamCore) -> None:
         """End a team, once its members have checked that they made the same calls."""
-        core.router.confirm(kinds.DESTROY)
+        core.router.confirm(call_kinds.DESTROY)
         self._close(core)
 
     def confirm_all(self) -> None:
         """Check the calls of every team that has made any. The order of keys cannot deadlock."""
         for _, core in sorted(self._live.items()):
             if core.router.used():
-                core.router.confirm(kinds.FINALIZE)
+                core.router.confirm(call_kinds.FINALIZE)
 
     def close_all(self) -> None:
         """End every team."""
@@ -72,7 +72,7 @@ class Teams:
             self._close(core)
 
     def _close(self, core: TeamCore) -> None:
-        del self._live[core.router.ledger.key]
+        del self._live[core.router.call_log.key]
         if core.comm:  # the user may have freed it
             core.comm.Free()
         core.comm = None

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from pyshmem import config
 from pyshmem.errors import StateError
-from pyshmem.startup import defaults, guards, launch, library, watchdog
+from pyshmem.startup import defaults, guards, launcher_env, library, watchdog
 from scoll.params import Settings
 
 if TYPE_CHECKING:
@@ -24,15 +24,15 @@ def start_mpi(settings: Settings, comm: "MPI.Comm | None" = None) -> None:
     defaults.apply(config.site_file().environment)
     if comm is not None and not _started():
         return
-    standalone = settings[config.STANDALONE] or launch.belongs_to_ancestor()
+    standalone = settings[config.STANDALONE] or launcher_env.belongs_to_ancestor()
     if not _started():
         if standalone:
-            launch.forget()
+            launcher_env.forget()
         guards.check_descriptor()
         _initialize(settings[config.SLOW_START])
     if not standalone:
         guards.check_world()
-        launch.claim()
+        launcher_env.claim()
 
 
 def _started() -> bool:
@@ -52,7 +52,7 @@ def _initialize(patience: float) -> None:
     if MPI.Is_initialized():  # MPI4PY_RC_INITIALIZE has the last word
         return
     guards.check_protocol()
-    defaults.apply(defaults.for_mpi(*MPI.get_vendor(), launch.spans_nodes()))
+    defaults.apply(defaults.for_mpi(*MPI.get_vendor(), launcher_env.spans_nodes()))
     level = os.environ.get(defaults.THREAD_LEVEL) or mpi4py.rc.thread_level
     with watchdog.report_slow_start(patience):
         MPI.Init_thread(getattr(MPI, f"THREAD_{level.upper()}", MPI.THREAD_MULTIPLE))

@@ -3,13 +3,17 @@
 import os
 
 from pyshmem.errors import LaunchError
-from pyshmem.startup import launch, library
+from pyshmem.startup import launcher_env, library
 
 
 def check_descriptor() -> None:
     """Refuse a ``PMI_FD`` that is not the launcher's socket. Call it before files are opened."""
     # Under Open MPI's launcher the variable is a leftover of an outer one, and nothing reads it.
-    if "PMI_FD" not in os.environ or "OMPI_COMM_WORLD_SIZE" in os.environ or launch.pmi_socket():
+    if (
+        "PMI_FD" not in os.environ
+        or "OMPI_COMM_WORLD_SIZE" in os.environ
+        or launcher_env.pmi_socket()
+    ):
         return
     raise LaunchError(
         f"PMI_FD={os.environ['PMI_FD']} is not an open socket, so MPI cannot reach its launcher: "
@@ -32,7 +36,7 @@ def check_world() -> None:
     """Refuse a world of one rank when the launcher has started several."""
     from mpi4py import MPI
 
-    size, launcher = launch.intended_size() or (1, "")
+    size, launcher = launcher_env.intended_size() or (1, "")
     if size > 1 and MPI.COMM_WORLD.Get_size() == 1:
         raise _crossed(launcher, "every PE would be 0 of 1")
 

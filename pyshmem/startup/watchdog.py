@@ -4,7 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator
 
-from pyshmem.startup import launch
+from pyshmem.startup import launcher_env
 
 # mpi4py holds the GIL while MPI starts, so no thread can watch. This process does, until its
 # input closes, which it also does if the PE dies. 124 is timeout's status for "time is up".
@@ -15,7 +15,7 @@ _WATCH = 'timeout --foreground "$1" cat; [ $? = 124 ] && printf "%s\\n" "$2" >&2
 def report_slow_start(seconds: float) -> Iterator[None]:
     """Have the job's first rank say so, once, if the block lasts more than ``seconds``."""
     with contextlib.ExitStack() as afterwards:
-        if launch.rank() == 0:
+        if launcher_env.rank() == 0:
             reading, writing = os.pipe()
             with contextlib.suppress(OSError):  # an image with no shell goes without the message
                 pid = os.posix_spawn(

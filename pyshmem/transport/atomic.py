@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import cython
 from cython import address, cast, declare, p_char, pointer
 from cython.cimports.libc.stdint import int32_t, int64_t, uint32_t, uint64_t
-from cython.cimports.scoll.cpu.intrinsics import (
+from cython.cimports.scoll.platform.intrinsics import (
     SEQ_CST,
     compare_swap,
     fetch_add,

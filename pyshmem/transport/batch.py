@@ -12,7 +12,7 @@ from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.pyshmem.transport.atomic import ADD, FLOAT32, MIN, apply, combine
-from cython.cimports.scoll.cpu.intrinsics import (
+from cython.cimports.scoll.platform.intrinsics import (
     RELAXED,
     fetch_add,
     prefetch,

@@ -18,8 +18,14 @@ from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.libc.string import memcpy, memmove
 from cython.cimports.pyshmem.transport.atomic import SET, UINT64, apply
 from cython.cimports.pyshmem.transport.view import is_dense, move, overlap, pack, packed
-from cython.cimports.scoll.cpu.copy import deliver
-from cython.cimports.scoll.cpu.intrinsics import RELEASE, SEQ_CST, store, stream_fence, thread_fence
+from cython.cimports.scoll.platform.copy import deliver
+from cython.cimports.scoll.platform.intrinsics import (
+    RELEASE,
+    SEQ_CST,
+    store,
+    stream_fence,
+    thread_fence,
+)
 
 if TYPE_CHECKING:
     from cython.cimports.pyshmem.transport.local import Atomic, View

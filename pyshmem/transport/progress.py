@@ -10,8 +10,8 @@ import cython
 from cython import declare, p_char
 from cython.cimports.libc.string import strrchr
 from cython.cimports.posix import fcntl, unistd
-from cython.cimports.scoll import libmpi
-from cython.cimports.scoll.cpu.spin import nap
+from cython.cimports.scoll.platform import libmpi
+from cython.cimports.scoll.platform.waiting import nap
 
 THREAD_NAME = "pyshmem progress"
 _PERIOD = declare(cython.double, 1e-3)

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from scoll.libmpi import REPLY_TAG, REQUEST_TAG
+from scoll.platform.libmpi import REPLY_TAG, REQUEST_TAG
 
 
 class Relay:

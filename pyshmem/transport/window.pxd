@@ -3,7 +3,7 @@ from libc.stdint cimport uint64_t
 
 from pyshmem.transport.local cimport Atomic, Transport
 from pyshmem.transport.view cimport View
-from scoll.libmpi cimport Handle
+from scoll.platform.libmpi cimport Handle
 
 @cython.final
 cdef class Window(Transport):

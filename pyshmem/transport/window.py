@@ -30,10 +30,9 @@ from cython.cimports.pyshmem.transport.atomic import (
     combine,
 )
 from cython.cimports.pyshmem.transport.view import is_dense, move, pack, packed, run_at, span
-from cython.cimports.scoll import libmpi
-from cython.cimports.scoll.cpu import spin
-from cython.cimports.scoll.cpu.intrinsics import SEQ_CST, thread_fence
-from cython.cimports.scoll.libmpi import check, mpi
+from cython.cimports.scoll.platform import libmpi, waiting
+from cython.cimports.scoll.platform.intrinsics import SEQ_CST, thread_fence
+from cython.cimports.scoll.platform.libmpi import check, mpi
 
 from pyshmem.transport import places, quirks, scattered
 from pyshmem.transport.progress import Progress
@@ -223,10 +222,10 @@ class Window(Transport):
 
         Those are a batch, and a PE's own atomics. The rest are single operations of the network.
         """
-        wait: spin.Wait = spin.begin(None, pe)
+        wait: waiting.Wait = waiting.begin(None, pe)
         wait.timeout, wait.driving = float("inf"), True
         while self.guarded and self.swap_if(pe, _GUARD, UINT64, 0, 1):
-            spin.pause(address(wait))
+            waiting.pause(address(wait))
 
     def admit(self, pe: cython.int) -> None:
         """End an ``exclude``."""

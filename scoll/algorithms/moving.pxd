@@ -1,5 +1,5 @@
-from scoll.call cimport Call
-from scoll.channel cimport Channel
+from scoll.core.call cimport Call
+from scoll.algorithms.channel cimport Channel
 
 cdef int dissemination_barrier(Channel channel, Call call) except -1
 cdef int tournament_barrier(Channel channel, Call call) except -1

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import cython
 from cython import NULL, Py_ssize_t, p_char
-from cython.cimports.scoll.call import Block
-from cython.cimports.scoll.channel import MOST_PENDING
-from cython.cimports.scoll.cpu.copy import copy
+from cython.cimports.scoll.algorithms.channel import MOST_PENDING
+from cython.cimports.scoll.core.call import Block
+from cython.cimports.scoll.platform.copy import copy
 
 if TYPE_CHECKING:
     from cython.cimports.scoll.algorithms.moving import Call, Channel

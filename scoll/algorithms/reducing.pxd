@@ -1,5 +1,5 @@
-from scoll.call cimport Block, Call
-from scoll.channel cimport Channel
+from scoll.core.call cimport Block, Call
+from scoll.algorithms.channel cimport Channel
 
 ctypedef int (*Piece)(Channel, Call, char *, char *, Py_ssize_t) except? -1
 

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 import cython
 from cython import Py_ssize_t, declare, p_char
 from cython.cimports.libc.string import memset
-from cython.cimports.scoll.call import Block
-from cython.cimports.scoll.channel import SCRATCH_BYTES
-from cython.cimports.scoll.cpu.copy import copy
+from cython.cimports.scoll.algorithms.channel import SCRATCH_BYTES
+from cython.cimports.scoll.core.call import Block
+from cython.cimports.scoll.platform.copy import copy
 
 if TYPE_CHECKING:
     from cython.cimports.scoll.algorithms.reducing import Call, Channel, Piece

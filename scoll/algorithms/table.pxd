@@ -1,8 +1,8 @@
 cimport cython
 
-from scoll.call cimport Call
-from scoll.channel cimport Channel
-from scoll.module cimport Module
+from scoll.core.call cimport Call
+from scoll.algorithms.channel cimport Channel
+from scoll.core.module cimport Module
 
 ctypedef int (*Function)(Channel, Call) except -1
 

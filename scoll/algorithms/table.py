@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 import cython
 from cython import cast
 from cython.cimports.scoll.algorithms import moving, reducing
-from cython.cimports.scoll.call import BROADCAST, SCAN, SYNC
-from cython.cimports.scoll.ledger import DEPTH
+from cython.cimports.scoll.checking.call_log import DEPTH
+from cython.cimports.scoll.core.call import BROADCAST, SCAN, SYNC
 
-from scoll.call import SLOTS
+from scoll.core.call import SLOTS
 
 if TYPE_CHECKING:
     from cython.cimports.scoll.algorithms.table import Call, Function, Module
@@ -86,7 +86,7 @@ class ChannelModule(Module):
         table: list[Algorithm] = self.large if call.nbytes >= self.large_size else self.small
         cast(Algorithm, table[call.slot]).function(self.channel, call)
         # Senders do not hear from their receivers in these two. They must not get further ahead
-        # than the ledger remembers, nor flood them.
+        # than the call log remembers, nor flood them.
         self.unconfirmed = self.unconfirmed + 1 if call.slot in (BROADCAST, SCAN) else 0
         if self.unconfirmed == DEPTH // 2:
             self.confirm(call)

@@ -1,10 +1,10 @@
 """The component for groups of one."""
 
 from scoll.algorithms import ChannelModule
-from scoll.channel import Channel
-from scoll.group import Group
-from scoll.interface import Component
-from scoll.module import Module
+from scoll.algorithms.channel import Channel
+from scoll.core.component import Component
+from scoll.core.group import Group
+from scoll.core.module import Module
 from scoll.params import Settings
 
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from scoll.algorithms import ALGORITHMS, ChannelModule
 from scoll.components.basic.channel import PutChannel
-from scoll.group import Group
-from scoll.interface import Component
-from scoll.module import Module
+from scoll.core.component import Component
+from scoll.core.group import Group
+from scoll.core.module import Module
 from scoll.params import Param, Settings, choice, size
 
 LARGE_SIZE = Param(

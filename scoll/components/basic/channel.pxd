@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
 
-from scoll.channel cimport Channel, Transfer
+from scoll.algorithms.channel cimport Channel, Transfer
 
 @cython.final
 cdef class PutChannel(Channel):

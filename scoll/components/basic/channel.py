@@ -2,7 +2,7 @@
 """Messages made of puts and signals.
 
 Each member has one inbox, so its scratch does not grow with the square of the group. It invites
-one sender at a time to fill it. A signal holds the ledger's hash and a count of the pair's pieces.
+one sender at a time to fill it. A signal holds the call hash and a count of the pair's pieces.
 """
 
 from __future__ import annotations
@@ -13,9 +13,9 @@ import cython
 import numpy as np
 from cython import Py_ssize_t, address, cast, declare, p_char, pointer, size_t
 from cython.cimports.libc.stdint import uint64_t
-from cython.cimports.scoll.cpu import spin
-from cython.cimports.scoll.cpu.copy import copy
-from cython.cimports.scoll.cpu.intrinsics import ACQUIRE, load
+from cython.cimports.scoll.platform import waiting
+from cython.cimports.scoll.platform.copy import copy
+from cython.cimports.scoll.platform.intrinsics import ACQUIRE, load
 
 from scoll.errors import ExhaustedError
 
@@ -35,7 +35,7 @@ class PutChannel(Channel):
 
     def __init__(self, group: Any) -> None:
         Channel.__init__(self, group)
-        self.port = group.world.port
+        self.port = group.world.scratch
         offset = self.port.reserve(_INVITATIONS + 8 * self.size)
         offsets = [row[0] for row in group.gather(-1 if offset is None else offset)]
         self.offsets = np.array(offsets, np.int64)
@@ -52,11 +52,11 @@ class PutChannel(Channel):
             self.port.release(self.offsets[self.rank], _INVITATIONS + 8 * self.size)
 
     def signal(self, count: uint64_t) -> uint64_t:
-        return self.ledger.hash + count
+        return self.call_log.hash + count
 
     def wait(self) -> cython.int:
         first = declare(cython.int[2], [0, 0])  # the first unfinished receive, and send
-        wait: spin.Wait = spin.begin(self.ledger, -1)
+        wait: waiting.Wait = waiting.begin(self.call_log, -1)
         sending: cython.int
         while first[0] < self.pending or first[1] < self.pending:
             moved: cython.bint = False
@@ -71,9 +71,9 @@ class PutChannel(Channel):
                 first[sending] += state == _DONE
                 moved |= state != _WAITING
             if moved:
-                wait = spin.begin(self.ledger, -1)
+                wait = waiting.begin(self.call_log, -1)
             else:
-                spin.pause(address(wait))
+                waiting.pause(address(wait))
         self.pending = 0
         return 0
 

@@ -2,13 +2,13 @@
 
 import itertools
 
+from scoll.checking.call_log import mix
 from scoll.components.hier.module import HierModule
 from scoll.components.mpi import Mpi
 from scoll.components.sm import Sm
-from scoll.group import Group
-from scoll.interface import Component
-from scoll.ledger import mix
-from scoll.module import Module
+from scoll.core.component import Component
+from scoll.core.group import Group
+from scoll.core.module import Module
 from scoll.params import Settings
 
 
@@ -50,8 +50,8 @@ class _Levels(HierModule):
 
     def _level(self, ranks: list[int], component: Sm | Mpi) -> tuple[Group, Module]:
         whole = self._group
-        key = mix(whole.ledger.key, 1)
-        group = Group(whole.world, whole.members[ranks].tolist(), key, whole.ledger)
+        key = mix(whole.call_log.key, 1)
+        group = Group(whole.world, whole.members[ranks].tolist(), key, whole.call_log)
         module = component.query(group, self._settings)
         assert module is not None
         module.enable()

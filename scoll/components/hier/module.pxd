@@ -1,5 +1,5 @@
-from scoll.call cimport Block, Call
-from scoll.module cimport Module
+from scoll.core.call cimport Block, Call
+from scoll.core.module cimport Module
 
 cdef class HierModule(Module):
     cdef Module inside, between

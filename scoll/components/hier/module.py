@@ -11,8 +11,8 @@ from cython import Py_ssize_t, address, cast, p_char, pointer
 from cython.cimports import numpy as cnp
 from cython.cimports.scoll.algorithms.moving import ring_collect
 from cython.cimports.scoll.algorithms.table import ChannelModule
-from cython.cimports.scoll.call import BROADCAST, COLLECT, REDUCE, SCAN, SYNC
-from cython.cimports.scoll.cpu.copy import copy
+from cython.cimports.scoll.core.call import BROADCAST, COLLECT, REDUCE, SCAN, SYNC
+from cython.cimports.scoll.platform.copy import copy
 
 if TYPE_CHECKING:
     from cython.cimports.scoll.components.hier.module import Block, Call, Module

@@ -2,8 +2,8 @@
 
 from scoll.components.mpi.module import MpiModule
 from scoll.components.mpi.native import Native
-from scoll.group import Group
-from scoll.interface import Component
+from scoll.core.component import Component
+from scoll.core.group import Group
 from scoll.params import Param, Settings, size
 
 LARGE_SIZE = Param(

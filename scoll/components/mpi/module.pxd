@@ -1,8 +1,8 @@
 cimport cython
 
 from scoll.algorithms.table cimport ChannelModule
-from scoll.call cimport Call
-from scoll.module cimport Module
+from scoll.core.call cimport Call
+from scoll.core.module cimport Module
 
 @cython.final
 cdef class MpiModule(ChannelModule):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import cython
 
-from scoll.channel import MpiChannel
+from scoll.algorithms.channel import MpiChannel
 
 if TYPE_CHECKING:
     from cython.cimports.scoll.components.mpi.module import Call, ChannelModule, Module

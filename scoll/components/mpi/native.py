@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scoll.call import SLOTS
-from scoll.group import Group
-from scoll.module import Module
+from scoll.core.call import SLOTS
+from scoll.core.group import Group
+from scoll.core.module import Module
 
 Array = NDArray[Any]
 

@@ -2,9 +2,9 @@
 
 from scoll.components.sm.module import SmModule
 from scoll.components.sm.ring import MOST_MEMBERS, SLOT_BYTES
-from scoll.group import Group
-from scoll.interface import Component
-from scoll.module import Module
+from scoll.core.component import Component
+from scoll.core.group import Group
+from scoll.core.module import Module
 from scoll.params import Param, Settings, bounded, integer, size
 
 RADIX = Param(

@@ -1,6 +1,6 @@
 cimport cython
 
-from scoll.call cimport Block, Call
+from scoll.core.call cimport Block, Call
 from scoll.components.sm.ring cimport Ring
 
 # What a member says before a large call. The first member's choice of store holds for all.

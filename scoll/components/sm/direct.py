@@ -14,9 +14,9 @@ import numpy as np
 from cython import NULL, Py_ssize_t, cast, declare, p_char, pointer, size_t
 from cython.cimports.libc.string import memset
 from cython.cimports.scoll.algorithms.reducing import slice_of
-from cython.cimports.scoll.call import ALLTOALL, ALLTOALLV, BROADCAST, REDUCE, SCAN
 from cython.cimports.scoll.components.sm.staged import scatter
-from cython.cimports.scoll.cpu.copy import copy, deliver, deliver_and_copy, deliver_and_fetch
+from cython.cimports.scoll.core.call import ALLTOALL, ALLTOALLV, BROADCAST, REDUCE, SCAN
+from cython.cimports.scoll.platform.copy import copy, deliver, deliver_and_copy, deliver_and_fetch
 
 if TYPE_CHECKING:
     from cython.cimports.scoll.components.sm.direct import Block, Call, Notice, Ring

@@ -1,16 +1,16 @@
 cimport cython
 
-from scoll.call cimport Call
-from scoll.components.sm.chooser cimport Chooser
+from scoll.core.call cimport Call
+from scoll.components.sm.store_tuner cimport StoreTuner
 from scoll.components.sm.direct cimport Direct
 from scoll.components.sm.ring cimport Ring
-from scoll.module cimport Module
+from scoll.core.module cimport Module
 
 @cython.final
 cdef class SmModule(Module):
     cdef object group, radix, stage_size
     cdef Py_ssize_t direct_size, stream_size, uncached_size, kernel_size
-    cdef Chooser *choosers
+    cdef StoreTuner *tuners
     cdef bytearray memory
     cdef Ring ring
     cdef Direct direct

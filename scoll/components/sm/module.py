@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 import cython
 from cython import NULL, cast, p_char, pointer
-from cython.cimports.scoll.call import ALLTOALL, BROADCAST, REDUCE, SCAN, SLOT_COUNT, SYNC
-from cython.cimports.scoll.components.sm import kernel, staged
-from cython.cimports.scoll.components.sm.chooser import choice, favour_streaming, learn
-from cython.cimports.scoll.cpu.intrinsics import leading_zeros, stream_fence
-from cython.cimports.scoll.cpu.spin import now
+from cython.cimports.scoll.components.sm import cross_memory, staged
+from cython.cimports.scoll.components.sm.store_tuner import choice, favour_streaming, learn
+from cython.cimports.scoll.core.call import ALLTOALL, BROADCAST, REDUCE, SCAN, SLOT_COUNT, SYNC
+from cython.cimports.scoll.platform.intrinsics import leading_zeros, stream_fence
+from cython.cimports.scoll.platform.waiting import now
 
-from scoll.call import SLOTS
-from scoll.components.sm import spares
+from scoll.components.sm import ring_cache
+from scoll.core.call import SLOTS
 
 if TYPE_CHECKING:
-    from cython.cimports.scoll.components.sm.module import Call, Chooser, Direct, Module, Ring
+    from cython.cimports.scoll.components.sm.module import Call, Direct, Module, Ring, StoreTuner
 
 # Reading another member's source has a cost that the call's time leaves out: its owner's next
 # write has to take the lines back.
@@ -52,7 +52,7 @@ class SmModule(Module):
         self.ring = Ring(self.group, self.radix, self.stage_size)
 
     def disable(self) -> None:
-        spares.keep(self.group, self.ring.segment, self.ring.step)
+        ring_cache.keep(self.group, self.ring.segment, self.ring.step)
         self.ring = self.direct = None
 
     def run(self, call: Call) -> cython.int:
@@ -68,13 +68,13 @@ class SmModule(Module):
     def run_large(self, call: Call) -> cython.int:
         if self.direct is None:
             self.direct = Direct(self.ring, self.group.world.shared, self.uncached_size)
-        # The first member keeps a chooser for each slot, power of two and way: staged, or direct.
-        pair: pointer[Chooser] = NULL
+        # The first member keeps a tuner for each slot, power of two and way: staged, or direct.
+        pair: pointer[StoreTuner] = NULL
         if self.ring.rank == 0 and call.nbytes >= self.stream_size:
             if self.memory is None:
-                self.memory = bytearray(SLOT_COUNT * 64 * 2 * cython.sizeof(Chooser))
-                self.choosers = cast(pointer[Chooser], cast(p_char, self.memory))
-            pair = self.choosers + 2 * (64 * call.slot + leading_zeros(call.nbytes))
+                self.memory = bytearray(SLOT_COUNT * 64 * 2 * cython.sizeof(StoreTuner))
+                self.tuners = cast(pointer[StoreTuner], cast(p_char, self.memory))
+            pair = self.tuners + 2 * (64 * call.slot + leading_zeros(call.nbytes))
             if call.nbytes >= self.uncached_size:  # such calls are too few to start badly
                 favour_streaming(pair + 1)
         self.ring.stores.own = _blocks(call) * call.nbytes // 4 >= self.uncached_size
@@ -103,7 +103,7 @@ class SmModule(Module):
         """Make the call that way if it is the quickest, and tell whether that was done."""
         if call.slot < ALLTOALL or call.nbytes < self.kernel_size:
             return 0
-        if kernel.pull(self.ring, call):
+        if cross_memory.pull(self.ring, call):
             return 1
         self.kernel_size = 2**62  # it would be refused again
         return 0

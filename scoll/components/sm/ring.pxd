@@ -1,8 +1,8 @@
 cimport cython
 from libc.stdint cimport uint64_t
 
-from scoll.cpu.copy cimport Stores
-from scoll.ledger cimport Ledger
+from scoll.platform.copy cimport Stores
+from scoll.checking.call_log cimport CallLog
 
 cpdef enum:
     SLOTS = 8
@@ -24,7 +24,7 @@ cdef class Ring:
     cdef Py_ssize_t carried, stage_bytes
     cdef Stores stores
     cdef uint64_t step, met
-    cdef Ledger ledger
+    cdef CallLog call_log
     cdef object segment
 
     cdef Head *head(self, int member) noexcept

@@ -2,7 +2,7 @@
 """The flags and slots by which the members of a node pass data and keep in step.
 
 All members count the same steps. In step s a member writes only its own slot s mod ``SLOTS``: data,
-then the ledger's hash, then the stamp (s, level). Whoever has seen the stamp may read the rest,
+then the call log's hash, then the stamp (s, level). Whoever has seen the stamp may read the rest,
 until it posts a later step itself.
 
 A step ends in one of two ways. In ``meet`` everyone hears, level by level, from everyone. In
@@ -20,8 +20,8 @@ import cython
 import numpy as np
 from cython import Py_ssize_t, address, cast, p_char, pointer, size_t
 from cython.cimports.libc.stdint import uint64_t
-from cython.cimports.scoll.cpu import spin
-from cython.cimports.scoll.cpu.intrinsics import (
+from cython.cimports.scoll.platform import waiting
+from cython.cimports.scoll.platform.intrinsics import (
     ACQUIRE,
     RELEASE,
     load,
@@ -30,7 +30,7 @@ from cython.cimports.scoll.cpu.intrinsics import (
     stream_fence,
 )
 
-from scoll.components.sm import spares
+from scoll.components.sm import ring_cache
 
 if TYPE_CHECKING:
     from cython.cimports.scoll.components.sm.ring import SLOT_BYTES, SLOTS, Head, Stores
@@ -59,14 +59,14 @@ class Ring:
 
     def __init__(self, group: Any, radix: int, stage_bytes: int) -> None:
         self.rank, self.size, self.pes = group.rank, group.size, group.members
-        self.ledger = group.ledger
+        self.call_log = group.call_log
         levels = butterfly(self.rank, self.size, radix)
         self.levels = len(levels)
         self.partners = np.array([member for level in levels for member in level], np.intc)
         self.bounds = np.array([0, *itertools.accumulate(map(len, levels))], np.intc)
         self.stage_bytes = max(stage_bytes // 64, self.size) * 64
         heads: Py_ssize_t = SLOTS * _HEAD * self.size
-        self.segment, self.step = spares.take(group, heads + self.size * SLOTS * SLOT_BYTES)
+        self.segment, self.step = ring_cache.take(group, heads + self.size * SLOTS * SLOT_BYTES)
         self.heads = cast(p_char, cast(size_t, self.segment.address))
         self.bodies = self.heads + heads
         self.met = self.step
@@ -95,7 +95,7 @@ class Ring:
         """Publish what this member has written."""
         head: pointer[Head] = self.head(self.rank)
         if level == 0:
-            head.hash = self.ledger.hash
+            head.hash = self.call_log.hash
         if self.stores.far:
             stream_fence()
         store(address(head.stamp), self.step << 4 | level, RELEASE)
@@ -105,11 +105,11 @@ class Ring:
         head: pointer[Head] = self.head(member)
         stamp: uint64_t = self.step << 4 | level
         if load(address(head.stamp), ACQUIRE) < stamp:
-            wait: spin.Wait = spin.begin(self.ledger, self.pes[member])
+            wait: waiting.Wait = waiting.begin(self.call_log, self.pes[member])
             while load(address(head.stamp), ACQUIRE) < stamp:
-                spin.pause(address(wait))
-        if head.hash != self.ledger.hash:
-            self.ledger.owner.world.inquiry.accuse(self.ledger, self.pes[member])
+                waiting.pause(address(wait))
+        if head.hash != self.call_log.hash:
+            self.call_log.owner.world.mismatch_finder.accuse(self.call_log, self.pes[member])
         return 0
 
     def meet(self) -> cython.int:

@@ -1,4 +1,4 @@
-from scoll.call cimport Block, Call
+from scoll.core.call cimport Block, Call
 from scoll.components.sm.ring cimport Ring
 
 cdef int broadcast(Ring ring, Call call) except -1

@@ -9,8 +9,8 @@ import cython
 from cython import NULL, Py_ssize_t, p_char
 from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.scoll.algorithms.reducing import slice_of
-from cython.cimports.scoll.call import SCAN
-from cython.cimports.scoll.cpu.copy import copy, deliver, deliver_and_copy
+from cython.cimports.scoll.core.call import SCAN
+from cython.cimports.scoll.platform.copy import copy, deliver, deliver_and_copy
 
 if TYPE_CHECKING:
     from cython.cimports.scoll.components.sm.staged import Block, Call, Ring

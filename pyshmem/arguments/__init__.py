@@ -1,0 +1,1 @@
+"""Turning the Python objects of a call into checked descriptors for the core."""

@@ -1,0 +1,207 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, initializedcheck=False
+"""Checking arguments. ``name`` is always the parameter's, for the message."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import cython
+import numpy as np
+from cython import NULL, Py_ssize_t, address, cast, declare, p_char, size_t
+from cython.cimports import numpy as cnp
+from cython.cimports.cpython.long import PyLong_AsLongAndOverflow
+from cython.cimports.pyshmem.job import job
+from cython.cimports.pyshmem.transport.view import Run, View, span, view_of
+
+from pyshmem import errors
+
+if TYPE_CHECKING:
+    from cython.cimports.pyshmem.arguments.checks import Block, TeamCore, clipped, ndarray
+
+cnp.import_array()
+
+
+def readable(array: Any, name: str) -> ndarray:
+    """Return an array, or anything with a buffer, as an array."""
+    if cnp.PyArray_Check(array):
+        return cast(ndarray, array)
+    hint = ""
+    if isinstance(array, np.generic):
+        hint = ". a[i] is a copy of an element; a[i:i+1] is the element itself"
+    elif isinstance(array, (int, float, complex)):
+        hint = ". For a single number use p, g, allreduce or bcast"
+    else:
+        try:
+            return np.asarray(memoryview(array))
+        except TypeError:
+            pass
+    raise errors.ArgumentTypeError(
+        f"{name} must be a NumPy array, not {type(array).__name__}{hint}"
+    )
+
+
+def writable(array: object, name: str) -> ndarray:
+    """Do as ``readable`` for an array that will be written."""
+    result: ndarray = readable(array, name)
+    if not cnp.PyArray_ISWRITEABLE(result):
+        raise errors.ArgumentError(f"{name} is read-only; pass a writable array")
+    return result
+
+
+def symmetric(array: ndarray, name: str) -> Block:
+    """Refuse an array that is not wholly inside one live allocation, and return that."""
+    owner = cnp.get_array_base(array)
+    if cnp.PyArray_CheckExact(owner):
+        owner = cnp.get_array_base(cast(ndarray, owner))
+    offset: size_t = cast(size_t, cnp.PyArray_BYTES(array)) - job.base
+    if type(owner) is not Block:  # behind a memoryview, a subclass or another library
+        extent = job.heap.find(job.base + offset)
+        owner = extent and extent.owner()
+    block: Block = cast(Block, owner)
+    if block is not None and (block.extent.freed or block.segment is not job.segment):
+        how = "was freed" if block.extent.freed else "is from before the last finalize"
+        raise errors.FreedError(f"{name} {how}, so it is no longer symmetric; allocate a new array")
+    nbytes: size_t = cnp.PyArray_ITEMSIZE(array) * size_of(array)
+    if not cnp.PyArray_IS_C_CONTIGUOUS(array):
+        view = declare(View)
+        view_of(address(view), array, size_of(array))
+        bounds: Run = span(address(view))
+        offset, nbytes = offset + bounds.offset, bounds.count
+    if block is not None:
+        offset -= block.extent.offset
+        room: size_t = block.extent.size
+        if (offset <= room and nbytes <= room - offset) or nbytes == 0:
+            return block
+    raise errors.NotSymmetricError(
+        f"{name} is not in this PE's symmetric heap. Allocate it with pyshmem.zeros, "
+        "pyshmem.array or the like; copies and results of arithmetic are ordinary arrays"
+    )
+
+
+def size_of(array: ndarray) -> Py_ssize_t:
+    """Count the elements."""
+    count: Py_ssize_t = 1
+    axis: cython.int
+    for axis in range(cnp.PyArray_NDIM(array)):
+        count *= cnp.PyArray_DIM(array, axis)
+    return count
+
+
+def blocks_in(array: ndarray, stride: Py_ssize_t, block: Py_ssize_t) -> Py_ssize_t:
+    """Count the blocks of ``block`` elements, ``stride`` apart, that fit in an array."""
+    count: Py_ssize_t = size_of(array)
+    return count if stride == 1 else 0 if count < block else (count - block) // stride + 1
+
+
+def word(array: ndarray, name: str) -> p_char:
+    """Return the address of a symmetric array of one aligned element."""
+    symmetric(array, name)
+    aligned(single(array, name), name)
+    return cnp.PyArray_BYTES(array)
+
+
+def single(array: ndarray, name: str) -> ndarray:
+    """Refuse an array that has not one element."""
+    if size_of(array) != 1:
+        raise errors.SizeError(
+            f"{name} must have one element, not {size_of(array)}; pass a slice such as a[i:i+1]"
+        )
+    return array
+
+
+def aligned(array: ndarray, name: str) -> cython.int:
+    """Refuse elements that the processor cannot read or change in one go."""
+    if not cnp.PyArray_ISALIGNED(array):
+        raise errors.AlignmentError(
+            f"{name} must be aligned to its {array.itemsize} bytes for atomic access; "
+            "allocate it with its own dtype, or pad the fields before it"
+        )
+    return 0
+
+
+def same_dtype(target: ndarray, source: ndarray) -> cython.int:
+    """Refuse to reinterpret or convert elements."""
+    if target.descr is not source.descr and not cnp.PyArray_EquivTypes(target.descr, source.descr):
+        raise errors.DTypeError(
+            f"the target has dtype {target.dtype} but the source has {source.dtype}; "
+            "convert one with astype"
+        )
+    return movable(source.descr) if source.descr.type_num >= cnp.NPY_OBJECT else 0
+
+
+def movable(dtype: Any) -> cython.int:
+    """Refuse a dtype whose elements are not just their bytes."""
+    if dtype.hasobject:
+        raise errors.DTypeError(
+            f"dtype {dtype} refers to Python objects, which other PEs cannot use; "
+            "use numbers, or strings or records of a fixed size, or send objects over team.comm"
+        )
+    return 0
+
+
+def whole(number: object, name: str) -> Py_ssize_t:
+    """Return an integer. One that is too large becomes the largest, for a range check to refuse."""
+    overflow: cython.int = 0
+    if type(number) is int:
+        value: Py_ssize_t = PyLong_AsLongAndOverflow(number, address(overflow))
+        if not overflow:
+            return value
+    elif not hasattr(number, "__index__"):
+        raise errors.ArgumentTypeError(f"{name} must be an integer, not {type(number).__name__}")
+    return clipped(number, NULL)
+
+
+def at_least(least: Py_ssize_t, number: object, name: str) -> Py_ssize_t:
+    """Return an integer that is ``least`` or more."""
+    value: Py_ssize_t = whole(number, name)
+    if value < least:
+        raise errors.ArgumentError(f"{name} must be at least {least}, not {number}")
+    return value
+
+
+def member(team: TeamCore, pe: object, name: str = "pe") -> cython.int:
+    """Return the number of a PE in its team."""
+    rank: Py_ssize_t = whole(pe, name)
+    if not 0 <= rank < team.size:
+        raise errors.PEError(
+            f"{name} is {pe}, but the team has {team.size} PEs, numbered 0 to {team.size - 1}"
+        )
+    return rank
+
+
+def job_pe(pe: object, ctx: object) -> cython.int:
+    """Turn the ``pe`` and ``ctx`` of a one-sided call into the PE's number in the job."""
+    team: TeamCore = job.context(ctx)
+    return team.pes[member(team, pe)]
+
+
+def amount(size: object, available: Py_ssize_t, name: str) -> Py_ssize_t:
+    """Return how many of a source's ``available`` elements a ``size`` argument asks for."""
+    if size is None:
+        return available
+    count: Py_ssize_t = whole(size, "size")
+    if not 0 <= count <= available:
+        raise errors.SizeError(f"size is {size}, but {name} allows 0 to {available}")
+    return count
+
+
+def holds(room: Py_ssize_t, needed: Py_ssize_t, name: str) -> cython.int:
+    """Refuse a target that is too small."""
+    if room < needed:
+        raise errors.SizeError(
+            f"{name} has room for {room} elements but would get {needed}; "
+            "make it larger, or send fewer with size="
+        )
+    return 0
+
+
+def named(table: dict[Any, int], key: object, name: str) -> cython.int:
+    """Look up a member of an enumeration, or its name in any case."""
+    if isinstance(key, (str, int)):
+        found = table.get(key)
+        if found is None and isinstance(key, str):
+            found = table.get(key.strip().lower())
+        if found is not None:
+            return found
+    choices = ", ".join([choice for choice in table if isinstance(choice, str)])
+    raise errors.ArgumentError(f"{name} is {key!r}, but must be one of: {choices}")

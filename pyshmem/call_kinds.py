@@ -1,0 +1,73 @@
+"""Every kind of collective call, with the wording of what its members must agree on."""
+
+from typing import Any
+
+from pyshmem.constants import OP
+from scoll.checking.call_log import Kind
+
+_OPS = list(OP)
+
+
+def _elements(count: int, dtype: Any, *unused: int) -> str:
+    return f"{count} × {dtype}"
+
+
+def _shape(code: int) -> str:
+    """Word the second argument of a value collective: a hash of a shape, and its dimensions."""
+    return f", {code & 255} dimensions of shape hash {code >> 8 & 0xFFFF:04x}" if code else ""
+
+
+def _reduction(count: int, dtype: Any, op: int, shape: int) -> str:
+    return f"{count} × {dtype}, op={_OPS[op]}{_shape(shape)}"
+
+
+def _rooted(count: int, dtype: Any, root: int, unused: int) -> str:
+    return f"{count} × {dtype}, root={root}"
+
+
+def _strided(count: int, dtype: Any, tst: int, sst: int) -> str:
+    return f"{count} × {dtype}, tst={tst}, sst={sst}"
+
+
+def _counts(count: int, dtype: Any, unused: int, shape: int) -> str:
+    return f"{dtype}{_shape(shape)}"
+
+
+def _allocation(nbytes: int, dtype: Any, align: int, shape: int) -> str:
+    return f"{nbytes} bytes of {dtype}, align={align}{_shape(shape)}"
+
+
+BARRIER_ALL = Kind("barrier_all")
+SYNC = Kind("sync")
+BROADCAST = Kind("broadcast", _rooted)
+REDUCE = Kind("reduce", _reduction)
+INSCAN = Kind("sum_inscan", _elements)
+EXSCAN = Kind("sum_exscan", _elements)
+COLLECT = Kind("collect", _counts)
+FCOLLECT = Kind("fcollect", _elements)
+ALLTOALL = Kind("alltoall", _elements)
+ALLTOALLS = Kind("alltoalls", _strided)
+ALLREDUCE = Kind("allreduce", _reduction)
+BCAST = Kind("bcast", _rooted)
+ALLGATHER = Kind("allgather", _counts)
+ALLTOALLV = Kind("alltoallv", _counts)
+
+# The exchanges that come before the data of some of the above, or carry a part of it.
+COLLECT_COUNTS = Kind("collect", _counts, counted=False)
+BCAST_HEADER = Kind("bcast", lambda count, dtype, root, _: f"root={root}", counted=False)
+ALLGATHER_COUNTS = Kind("allgather", _counts, counted=False)
+ALLTOALLV_COUNTS = Kind("alltoallv", _counts, counted=False)
+ALLTOALLS_PIECE = Kind("alltoalls", _strided, counted=False)
+
+ALLOCATE = Kind("allocate", _allocation, counted=False)
+FREE = Kind("free", lambda size, _, offset, __: f"{size} bytes at offset {offset}", counted=False)
+SPLIT_STRIDED = Kind(
+    "split_strided",
+    lambda size, _, start, stride: f"start={start}, stride={stride}, size={size}",
+    counted=False,
+)
+SPLIT_2D = Kind("split_2d", lambda xrange, *_: f"xrange={xrange}", counted=False)
+FROM_COMM = Kind("from_comm", counted=False)
+COMM = Kind("comm", counted=False)
+DESTROY = Kind("destroy", counted=False)
+FINALIZE = Kind("finalize", counted=False)

@@ -1,0 +1,100 @@
+"""Counting a job's traffic, from one ``init`` to its ``finalize``."""
+
+import json
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pyshmem.diagnostics import recording
+from pyshmem.errors import ConfigError
+from pyshmem.job import JOB, TRAFFIC
+from scoll import Group, selection
+from scoll.checking.call_log import KINDS
+from scoll.core import router
+from scoll.core.counters import Counters
+from scoll.platform import waiting
+
+
+class Monitor:
+    """One PE's counters. Making them is collective, and finds out early if ``path`` is no good."""
+
+    def __init__(self, everyone: Group, path: str) -> None:
+        world = self._world = everyone.world
+        self._path = Path(os.path.expanduser(path)).absolute()
+        if not everyone.gather(world.rank == 0 and _writable(self._path))[0][0]:
+            raise ConfigError(
+                f"PYSHMEM_MONITOR: PE 0 cannot write {self._path}; "
+                "name an ordinary file in a folder that exists"
+            )
+        self._components = [component.name for component in selection.components()]
+        self._counters = Counters(world.size, len(self._components))
+        self._traffic = np.zeros((len(TRAFFIC), world.size, 2), np.int64)
+        self._waited = [0.0] * (world.size + 1)  # the last is for waits on no PE in particular
+        self._began = time.monotonic()
+
+    def resume(self) -> None:
+        """Count from now on."""
+        self._count(self._counters, self._traffic, self._waited)
+
+    def pause(self) -> None:
+        """Stop counting."""
+        self._count(None, None, None)
+
+    def _count(self, counters: Any, traffic: Any, waited: Any) -> None:
+        router.count_in(counters)
+        JOB.count_in(traffic)
+        waiting.account(waited)
+
+    def gather(self) -> list[recording.Record]:
+        """Return the counts of all PEs on PE 0, and none on the others. This is collective."""
+        world = self._world  # mpi4py's own gather needs COMM_SELF, which a session lacks
+        own = json.dumps(self._record()).encode() + b"\n"
+        lengths = world.allgather(len(own))
+        lines = bytearray(0 if world.rank else sum(lengths))
+        world.comm.Gatherv(own, None if world.rank else (lines, lengths))
+        return [json.loads(line) for line in lines.splitlines()]
+
+    def write(self, records: list[recording.Record]) -> None:
+        """Put what ``gather`` returned in the file."""
+        recording.add_cycle(self._path, records)
+
+    def _record(self) -> recording.Record:
+        world, counters = self._world, self._counters
+        ranks = world.world_ranks
+        tables = dict(zip(TRAFFIC, self._traffic, strict=True)) | {"collective": counters.pairs}
+        return {
+            "pe": world.rank,
+            "world_rank": ranks[world.rank],
+            "host": world.hosts[world.rank],
+            "seconds": time.monotonic() - self._began,
+            "traffic": [
+                {"kind": kind, "peer": ranks[pe], "messages": messages, "bytes": nbytes}
+                for kind, table in tables.items()
+                for pe, (messages, nbytes) in enumerate(table.tolist())
+                if messages
+            ],
+            "collectives": [
+                {
+                    "name": KINDS[kind].name,
+                    "component": self._components[component],
+                    "calls": int(counters.calls[kind, component, 0]),
+                    "bytes": int(counters.calls[kind, component, 1]),
+                    "seconds": float(counters.seconds[kind, component]),
+                }
+                for kind, component in np.argwhere(counters.calls[..., 0])
+            ],
+            "waits": [
+                {"peer": peer, "seconds": seconds}
+                for peer, seconds in zip([*ranks, None], self._waited, strict=True)
+                if seconds
+            ],
+        }
+
+
+def _writable(path: Path) -> bool:
+    if os.path.exists(path):
+        return os.path.isfile(path) and os.access(path, os.R_OK | os.W_OK)
+    return os.path.isdir(path.parent) and os.access(path.parent, os.W_OK)

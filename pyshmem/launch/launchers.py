@@ -1,0 +1,133 @@
+"""The launcher that belongs to the MPI in use, and its command line for a job."""
+
+import abc
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+from pyshmem.errors import LaunchError
+from pyshmem.launch import hostlist
+from pyshmem.launch.allocation import Scheduler
+from pyshmem.startup import library
+
+_AGENTS = {"LSF": "blaunch", "Slurm": "srun"}
+
+
+class Job(NamedTuple):
+    """What to start where. With no ``places`` the job is on this machine."""
+
+    size: int
+    places: dict[str, int]
+    scheduler: Scheduler | None
+    variables: Sequence[str]
+
+
+class Launcher(abc.ABC):
+    """One family of ``mpiexec``. It passes the signals in ``forwards`` on to the PEs unchanged."""
+
+    forwards: ClassVar[frozenset[int]]
+
+    def __init__(self, path: str, major: int) -> None:
+        self.path = path
+        self.major = major
+
+    def command(self, job: Job, program: Sequence[str], mark: str = "") -> list[str]:
+        """Return the command line. ``mark`` is a ``NAME=value`` that only the PEs get."""
+        if job.scheduler and not shutil.which(agent := _AGENTS[job.scheduler]):
+            raise LaunchError(f"this is an allocation of {job.scheduler}, but PATH has no {agent}")
+        # Launchers act on ":" and "--mca" even among a program's arguments, and drop empty ones.
+        line = (f"export {mark}; " if mark else "") + f"exec {shlex.join(program)}"
+        return [self.path, *self._arguments(job, ["/bin/sh", "-c", line])]
+
+    def environment(self, job: Job) -> dict[str, str]:
+        """Return the variables that the launcher needs, unless the user has set them."""
+        return {}
+
+    @abc.abstractmethod
+    def _arguments(self, job: Job, program: list[str]) -> list[str]: ...
+
+
+class Hydra(Launcher):
+    """The launcher of MPICH and its relatives. It passes the whole environment on."""
+
+    forwards = frozenset({signal.SIGINT, signal.SIGTERM, signal.SIGUSR1})
+
+    def environment(self, job: Job) -> dict[str, str]:
+        # srun would bind a node's one helper, and so all its PEs, to one core.
+        return {"SLURM_CPU_BIND": "none"} if job.scheduler == "Slurm" else {}
+
+    def _arguments(self, job: Job, program: list[str]) -> list[str]:
+        agent = ["-launcher", job.scheduler.lower()] if job.scheduler else []
+        return agent + (self._on_hosts(job, program) if job.places else _sized(job, program))
+
+    def _on_hosts(self, job: Job, program: list[str]) -> list[str]:
+        return ["-hosts", hostlist.spell(job.places), *_sized(job, program)]
+
+
+class IntelHydra(Hydra):
+    """Intel's launcher. It ignores the counts in ``-hosts``, so each host gets its own section."""
+
+    def _on_hosts(self, job: Job, program: list[str]) -> list[str]:
+        sections = ([":", "-n", str(n), "-host", name, *program] for name, n in job.places.items())
+        return [word for section in sections for word in section][1:]
+
+
+class OpenMPI(Launcher):
+    """Open MPI's launcher. It finds ``srun`` by itself, but may be built without LSF."""
+
+    forwards = frozenset({signal.SIGUSR1, signal.SIGUSR2})
+
+    def _arguments(self, job: Job, program: list[str]) -> list[str]:
+        if not job.places:  # beside --host, this option would pile the PEs on the first host
+            return ["--oversubscribe", *_sized(job, program)]
+        # Called by its full path, mpiexec uses its own prefix on every host.
+        options = ["--host", hostlist.spell(job.places)]
+        if job.scheduler == "LSF":
+            mca, plm = ("--prtemca", "plm_ssh") if self.major >= 5 else ("--mca", "plm_rsh")
+            options += [mca, f"{plm}_agent", "blaunch", mca, f"{plm}_no_tree_spawn", "1"]
+        options += [word for name in job.variables for word in ("-x", name)]
+        return options + _sized(job, program)
+
+
+def _sized(job: Job, program: list[str]) -> list[str]:
+    return ["-n", str(job.size), *program]
+
+
+def find() -> Launcher:
+    """Return the launcher nearest to the library that mpi4py loads and of the same make."""
+    library.load()
+    from mpi4py import MPI
+
+    vendor, (major, *_) = MPI.get_vendor()
+    makes: dict[str, tuple[type[Launcher], str]] = {
+        "Open MPI": (OpenMPI, rf"\((Open MPI|OpenRTE)\) {major}\."),
+        "Intel MPI": (IntelHydra, r"Intel\(R\) MPI"),
+    }
+    family, banner = makes.get(vendor, (Hydra, "HYDRA"))
+    others = []
+    for path in dict.fromkeys(_candidates("openmpi" if family is OpenMPI else "hydra")):
+        answer = subprocess.run([path, "--version"], stdin=subprocess.DEVNULL, capture_output=True)
+        if re.search(banner, answer.stdout.decode(errors="replace")):
+            return family(path, major)
+        others.append(path)
+    raise LaunchError(
+        f"mpi4py loads {library.name()} ({library.path()}), whose mpiexec is neither beside it nor "
+        f"on PATH{''.join(f'; {path} belongs to another MPI' for path in others)}. "
+        "Put it on PATH, or start python with your site's own launcher"
+    )
+
+
+def _candidates(suffix: str) -> Iterator[str]:
+    """Go through the launchers, nearest first. Debian tells its MPIs apart by a suffix."""
+    prefixes = [*Path(library.path() or sys.executable).parents[1:3], Path(sys.prefix)]
+    for folder in [*(str(prefix / "bin") for prefix in prefixes), *os.get_exec_path()]:
+        for name in ("mpiexec", f"mpiexec.{suffix}"):
+            if path := shutil.which(name, path=folder):
+                yield os.path.abspath(path)

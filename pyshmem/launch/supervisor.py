@@ -1,0 +1,115 @@
+"""Running a launcher to its end, so that signals and failures have one meaning on every MPI."""
+
+import contextlib
+import ctypes
+import os
+import secrets
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+
+from pyshmem.launch import processes
+from pyshmem.launch.launchers import Job, Launcher
+
+_ENDING = {signal.SIGINT, signal.SIGTERM}
+_WATCHED = {*_ENDING, signal.SIGUSR1, signal.SIGUSR2, signal.SIGCHLD}
+_GRACE = 2.0  # seconds for a launcher to take its job down
+_PR_SET_PDEATHSIG = 1
+_SI_KERNEL = 0x80  # the origin of a key pressed at the terminal
+
+
+class Supervisor:
+    """One run of a job. A signal gets ``patience`` seconds to reach the PEs."""
+
+    def __init__(self, launcher: Launcher, job: Job, patience: float) -> None:
+        self._launcher = launcher
+        self._job = job
+        self._patience = patience
+        token = secrets.token_hex(8)
+        self._pe_mark = f"_PYSHMEM_JOB={token}"
+        self._launch_mark = f"_PYSHMEM_LAUNCH={token}"
+        self._environment = os.environ | {"_PYSHMEM_LAUNCH": token}
+        self._messengers: dict[subprocess.Popen[bytes], tuple[int, float]] = {}
+        self._interrupts = 0
+
+    def run(self, program: Sequence[str]) -> int:
+        """Run the job and return its status as a shell would."""
+        signal.pthread_sigmask(signal.SIG_BLOCK, _WATCHED)
+        for number in _WATCHED:  # one that lands on a thread of NumPy's is raised again on this one
+            signal.signal(number, lambda caught, _: signal.raise_signal(caught))
+        command = self._launcher.command(self._job, program, self._pe_mark)
+        mpiexec = subprocess.Popen(command, env=self._environment, preexec_fn=self._prepare)
+        while mpiexec.poll() is None:
+            caught = signal.sigtimedwait(_WATCHED, 0.5)
+            if caught and caught.si_signo != signal.SIGCHLD:
+                self._forward(caught, mpiexec)
+            self._check_messengers(mpiexec)
+        for messenger in self._messengers:
+            _stop(messenger)
+        # Hydra exits with 0 when a second Ctrl-C aborts its job.
+        status = -signal.SIGINT if self._interrupts > 1 else mpiexec.returncode
+        if status:
+            self._end_helpers()
+        return status if status >= 0 else 128 - status
+
+    def _end_helpers(self) -> None:
+        """End what a failed launcher left here, such as an ssh that is still trying its host."""
+        for pid in processes.marked(self._launch_mark):
+            processes.send(pid, signal.SIGKILL)
+
+    def _prepare(self) -> None:
+        """In a launcher's process: end with the supervisor, and hold a Ctrl-C it cannot pass on."""
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGTERM))
+        signal.pthread_sigmask(signal.SIG_SETMASK, {signal.SIGINT} - self._launcher.forwards)
+
+    def _forward(self, caught: signal.struct_siginfo, mpiexec: subprocess.Popen[bytes]) -> None:
+        number = caught.si_signo
+        self._interrupts += number == signal.SIGINT
+        if number in self._launcher.forwards:
+            if caught.si_code != _SI_KERNEL:  # Ctrl-C has reached the launcher as well
+                mpiexec.send_signal(number)
+        elif self._interrupts > 1:
+            _stop(mpiexec)
+        else:
+            deadline = time.monotonic() + self._patience
+            self._messengers[self._start_messenger(number)] = number, deadline
+
+    def _start_messenger(self, number: int) -> subprocess.Popen[bytes]:
+        """Carry a signal that the launcher cannot: in a second job, of one process a host."""
+        places = dict.fromkeys(self._job.places, 1)
+        command = [sys.executable, "-m", processes.__name__, self._pe_mark, str(number)]
+        if places:
+            job = self._job._replace(size=len(places), places=places)
+            command = self._launcher.command(job, command)
+        return subprocess.Popen(
+            command,
+            env=self._environment | {"SLURM_OVERLAP": "1"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+            preexec_fn=self._prepare,
+        )
+
+    def _check_messengers(self, mpiexec: subprocess.Popen[bytes]) -> None:
+        for messenger, (number, deadline) in list(self._messengers.items()):
+            if messenger.poll() is None and time.monotonic() < deadline:
+                continue
+            del self._messengers[messenger]
+            messenger.kill()
+            if messenger.wait():  # a host is out of reach, or its PEs have not started
+                name = signal.Signals(number).name
+                print(f"pyshmem run: {name} did not reach every host's PEs", file=sys.stderr)
+                if number in _ENDING:
+                    _stop(mpiexec)
+
+
+def _stop(launcher: subprocess.Popen[bytes]) -> None:
+    """End a launcher. Open MPI's ignores TERM for as long as a host has not answered."""
+    launcher.terminate()
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        launcher.wait(_GRACE)
+    launcher.kill()
+    launcher.wait()

@@ -1,0 +1,12 @@
+cdef struct StoreTuner:
+    bint streaming
+    bint probing
+    int calls
+    int windows
+    int patience
+    double quickest
+    double usual
+
+cdef bint choice(StoreTuner *tuner) noexcept
+cdef void learn(StoreTuner *tuner, double cost) noexcept
+cdef void favour_streaming(StoreTuner *tuner) noexcept

@@ -1,0 +1,1 @@
+"""Groups, their calls, and routing each call to a module."""

@@ -1,0 +1,155 @@
+"""The job as the framework sees it: its PEs, who shares memory with whom, and its fate."""
+
+from __future__ import annotations
+
+import mmap
+import os
+import pickle
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+import numpy as np
+
+from scoll.checking.call_log import CallLog
+from scoll.checking.control_messages import ControlMessages
+from scoll.checking.mismatch import MismatchFinder
+from scoll.errors import ConfigError
+from scoll.platform import libmpi
+from scoll.platform.segment import Segment, Ticket
+
+if TYPE_CHECKING:
+    from mpi4py import MPI
+
+# What went wrong in the middle of a collective, with the buffers that it may still write.
+# A process with an entry here must not end with status 0.
+FAILURES: list[tuple[BaseException, object]] = []
+
+
+class Scratch(Protocol):
+    """One-sided access to scratch memory on every PE. Offsets are those of the PE in question."""
+
+    base: int  # the address of this PE's offset 0
+
+    def reserve(self, nbytes: int) -> int | None:
+        """Take zeroed bytes on this PE alone and return their offset, or None if none are left."""
+
+    def release(self, offset: int, nbytes: int) -> None:
+        """Give reserved bytes back."""
+
+    def put_signal(
+        self, pe: int, offset: int, address: int, nbytes: int, signal: int, value: int
+    ) -> None:
+        """Copy bytes to ``offset`` on a PE, then set the 64-bit word at ``signal`` there."""
+
+
+class _Card(NamedTuple):
+    """What each PE tells the others at the start."""
+
+    world_rank: int
+    host: str
+    machine: str
+    cores: frozenset[int]
+    ticket: Ticket | None
+    thread_level: int
+    terms: Mapping[str, object]
+
+
+class World:
+    """The PEs of ``comm``, who must all give the same ``terms``. Making one is collective."""
+
+    scratch: Scratch
+    shared: Segment  # memory that all PEs of this node map; arrays in it can be reached directly
+
+    def __init__(self, comm: MPI.Intracomm, terms: Mapping[str, object]) -> None:
+        from mpi4py import MPI
+
+        libmpi.load()
+        self.comm = comm.Dup()  # so that no traffic of ours meets the user's
+        self.comm.Set_errhandler(MPI.ERRORS_RETURN)
+        self.rank, self.size = comm.Get_rank(), comm.Get_size()
+        whole = MPI.COMM_WORLD if MPI.Is_initialized() else comm  # a session has no COMM_WORLD
+        self.highest_tag: int = min(whole.Get_attr(MPI.TAG_UB) or 32767, 2**31 - 1)
+        try:
+            probe = Segment.create(mmap.PAGESIZE)
+        except OSError:
+            probe = None
+        self.can_share = probe is not None
+        with open("/proc/sys/kernel/random/boot_id") as file:
+            machine = file.read()
+        own = _Card(
+            whole.Get_rank(),
+            MPI.Get_processor_name(),
+            machine,
+            frozenset(os.sched_getaffinity(0)),
+            probe.ticket if probe else None,
+            MPI.Query_thread() if MPI.Is_initialized() else MPI.THREAD_SERIALIZED,
+            terms,
+        )
+        cards: list[_Card] = self.allgather(own)
+        self._compare(cards)
+        self.world_ranks = [card.world_rank for card in cards]
+        self.hosts = [card.host for card in cards]
+        self.thread_level = min(card.thread_level for card in cards)
+        self.nodes = self._find_nodes(cards)
+        self.spans_nodes = len(set(self.nodes)) > 1
+        rivals = [card.cores for card in cards if card.machine == own.machine]
+        rivals = [cores for cores in rivals if cores & own.cores]
+        self.crowded = len(rivals) > len(frozenset().union(*rivals))
+        self.call_logs: dict[int, CallLog] = {}
+        self.ring_cache: dict[Any, tuple[Segment, int]] = {}  # left by ended groups
+        self.control_messages = ControlMessages(self.comm)
+        self.mismatch_finder = MismatchFinder(self)
+
+    def allgather(self, item: Any) -> list[Any]:
+        """Return every PE's item. mpi4py's own needs ``COMM_SELF``, which a session lacks."""
+        own = pickle.dumps(item)
+        lengths = np.empty(self.size, np.int64)
+        self.comm.Allgather(np.array(len(own), np.int64), lengths)
+        joined = np.empty(lengths.sum(), np.uint8)
+        self.comm.Allgatherv(own, (joined, lengths.tolist()))
+        return [pickle.loads(part.data) for part in np.split(joined, lengths.cumsum()[:-1])]
+
+    def _compare(self, cards: list[_Card]) -> None:
+        first = cards[0].terms
+        for pe, card in enumerate(cards):
+            for name in {**first, **card.terms}:
+                if first.get(name) != card.terms.get(name):
+                    self.comm.Free()
+                    raise ConfigError(
+                        f"{name} must be the same on all PEs, but is {first.get(name)!r} on PE 0 "
+                        f"({cards[0].host}) and {card.terms.get(name)!r} on PE {pe} ({card.host})"
+                    )
+
+    def _find_nodes(self, cards: list[_Card]) -> list[int]:
+        """Number each node by its first PE, whose memory all others there can attach to."""
+        own = cards[self.rank]
+        first = next(
+            pe
+            for pe, card in enumerate(cards)
+            if pe == self.rank or (own.ticket and card.host == own.host and _reaches(card.ticket))
+        )
+        firsts: list[int] = self.allgather(first)
+        return [first if firsts[first] == first else pe for pe, first in enumerate(firsts)]
+
+    def log(self, text: str) -> None:
+        """Write a line to standard error in one piece, so that those of PEs do not mingle."""
+        sys.stderr.write(f"pyshmem: PE {self.rank}: {text}\n")
+        sys.stderr.flush()
+
+    def doom(self, error: BaseException, buffers: Any = None) -> None:
+        """Record that the PEs are out of step for good."""
+        FAILURES.append((error, buffers))
+
+    def close(self) -> None:
+        """Free the communicator, once no PE waits any more. This is collective."""
+        self.control_messages.close()
+        self.comm.Free()
+        vars(self).clear()
+
+
+def _reaches(ticket: Ticket | None) -> bool:
+    try:
+        return ticket is not None and bool(Segment.attach(ticket, mmap.PAGESIZE))
+    except OSError:
+        return False

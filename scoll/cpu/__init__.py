@@ -1,1 +1,0 @@
-"""Atomics, waiting, copying and reducing on this processor."""

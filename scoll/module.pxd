@@ -1,6 +1,0 @@
-from scoll.call cimport Call
-
-cdef class Module:
-    cdef public bint checks_calls
-
-    cdef int run(self, Call call) except -1

@@ -1,0 +1,1 @@
+"""What the processor, the operating system and MPI provide: atomics, copying, waiting."""

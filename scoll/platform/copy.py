@@ -1,0 +1,97 @@
+# cython: language_level=3
+"""Copying with either kind of store.
+
+Streaming stores go past the caches. That spares taking each line away from a distant core that has
+it, but is slower than plain stores where the cores share a cache. The caller follows them with
+``stream_fence`` before it tells another core.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import cython
+from cython import NULL, Py_ssize_t, cast, declare, p_char, size_t
+from cython.cimports.libc.string import memcpy
+from cython.cimports.scoll.platform.intrinsics import prefetch, stream16
+
+if TYPE_CHECKING:
+    from cython.cimports.scoll.platform.copy import Stores
+
+_PIECE = declare(Py_ssize_t, 64 << 10)  # still in a near cache when it is read the second time
+# Up to about here memcpy writes whole lines without first fetching them from another core.
+_STRING = declare(Py_ssize_t, 256 << 10)
+
+
+def copy(target: p_char, source: p_char, nbytes: Py_ssize_t) -> cython.void:
+    """Copy between ranges that are apart, or the same."""
+    if target == source:
+        return
+    while nbytes > _STRING:
+        memcpy(target, source, _STRING)
+        target, source, nbytes = target + _STRING, source + _STRING, nbytes - _STRING
+    memcpy(target, source, nbytes)
+
+
+def deliver(
+    target: p_char, source: p_char, nbytes: Py_ssize_t, streaming: cython.bint
+) -> cython.void:
+    """Do as ``copy``, for another core to read."""
+    deliver_and_fetch(target, source, nbytes, streaming, NULL)
+
+
+def deliver_and_fetch(
+    target: p_char, source: p_char, nbytes: Py_ssize_t, streaming: cython.bint, soon: p_char
+) -> cython.void:
+    """Do a ``deliver``. While streaming stores drain, bring as many bytes from ``soon`` near."""
+    if streaming and target != source:
+        _stream(target, source, NULL, soon, nbytes)
+    else:
+        copy(target, source, nbytes)
+
+
+def deliver_and_copy(
+    far: p_char,
+    far_source: p_char,
+    own: p_char,
+    own_source: p_char,
+    nbytes: Py_ssize_t,
+    stores: Stores,
+) -> cython.void:
+    """Write for another core and for this one. A plain copy hides in the time of streaming."""
+    if stores.far and not stores.own and own != own_source and far != far_source:
+        _stream(far, far_source, own, own_source, nbytes)
+        return
+    most: Py_ssize_t = nbytes if own == own_source or far == far_source else _PIECE
+    done: Py_ssize_t = 0
+    while done < nbytes:
+        piece: Py_ssize_t = min(most, nbytes - done)
+        deliver(far + done, far_source + done, piece, stores.far)
+        deliver(own + done, own_source + done, piece, stores.own)
+        done += piece
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _stream(
+    far: p_char, far_source: p_char, own: p_char, own_source: p_char, nbytes: Py_ssize_t
+) -> cython.void:
+    head: Py_ssize_t = min(nbytes, cast(Py_ssize_t, -cast(size_t, far) & 63))
+    at: Py_ssize_t = head
+    while at + 64 <= nbytes:
+        stream16(far + at, far_source + at)
+        stream16(far + at + 16, far_source + at + 16)
+        stream16(far + at + 32, far_source + at + 32)
+        stream16(far + at + 48, far_source + at + 48)
+        if own:
+            memcpy(own + at, own_source + at, 64)
+        elif own_source:
+            prefetch(own_source + at)
+        at += 64
+    memcpy(far, far_source, head)
+    memcpy(far + at, far_source + at, nbytes - at)
+    if own:
+        memcpy(own, own_source, head)
+        memcpy(own + at, own_source + at, nbytes - at)

@@ -1,0 +1,31 @@
+# A handle is an int in some MPIs and a pointer in others. Either travels in one word.
+ctypedef size_t Handle
+
+cpdef enum:
+    REQUEST_TAG = 0
+    REPLY_TAG = 1
+    CONTROL_TAG = 2
+    FIRST_GROUP_TAG = 3
+    FIRST_CALL_TAG = 4096
+
+cdef struct Functions:
+    int (*Isend)(void *, int, Handle, int, int, Handle, Handle *) noexcept nogil
+    int (*Irecv)(void *, int, Handle, int, int, Handle, Handle *) noexcept nogil
+    int (*Test)(Handle *, int *, void *) noexcept nogil
+    int (*Iprobe)(int, int, Handle, int *, void *) noexcept nogil
+    int (*Put)(void *, int, Handle, int, Py_ssize_t, int, Handle, Handle) noexcept nogil
+    int (*Get)(void *, int, Handle, int, Py_ssize_t, int, Handle, Handle) noexcept nogil
+    int (*Accumulate)(
+        void *, int, Handle, int, Py_ssize_t, int, Handle, Handle, Handle
+    ) noexcept nogil
+    int (*Fetch_and_op)(void *, void *, Handle, int, Py_ssize_t, Handle, Handle) noexcept nogil
+    int (*Compare_and_swap)(void *, void *, void *, Handle, int, Py_ssize_t, Handle) noexcept nogil
+    int (*Win_flush)(int, Handle) noexcept nogil
+    int (*Win_flush_local)(int, Handle) noexcept nogil
+
+cdef Functions mpi
+cdef Handle BYTE
+
+cdef int check(int code) except -1
+cdef int completed(Handle *request) except -1
+cdef bint probe(Handle comm) noexcept nogil
