@@ -55,7 +55,12 @@ setup(
         build_dir="build/cython",
         nthreads=jobs,
         shared_utility_qualified_name=SHARED,
-        compiler_directives={"binding": True, "cdivision": True, "auto_pickle": False},
+        compiler_directives={
+            "binding": True,
+            "cdivision": True,
+            "auto_pickle": False,
+            "freethreading_compatible": True,  # or importing pyshmem would turn the GIL back on
+        },
     ),
     options={"build_ext": {"parallel": jobs}},
 )
