@@ -17,6 +17,7 @@ from cython.cimports.pyshmem.transport.view import run_at, view_of
 from cython.cimports.scoll.checking.call_log import mix
 from cython.cimports.scoll.platform import waiting
 from cython.cimports.scoll.platform.intrinsics import ACQUIRE, load
+from cython.cimports.scoll.platform.status import checked
 
 from pyshmem import errors
 from pyshmem.constants import CMP
@@ -107,14 +108,14 @@ def poll(
     if call is None:
         return answer is not None if mode in (ONE, ALL) else _final(answer, mode, state)
     if answer is None:
-        wait: waiting.Wait = waiting.begin(None, -1)
+        wait: waiting.Wait = waiting.begin(cython.NULL, -1)
         wait.timeout = limit
         subject = None
         while (answer := _look(address(condition), mode, address(state))) is None:
             if subject is None and wait.serial:  # only a wait past its spinning pays for this
                 subject = Waiting(call, array, condition.outcomes, value)
                 wait.subject = cast(cython.p_void, subject)
-            if waiting.pause(address(wait)):
+            if checked(waiting.pause(address(wait))):
                 subject = Waiting(call, array, condition.outcomes, value)
                 raise TimeoutError(f"{call} waited {timeout} s for {subject}")
     return _final(answer, mode, state)

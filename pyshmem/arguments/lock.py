@@ -21,6 +21,7 @@ from cython.cimports.pyshmem.job import job
 from cython.cimports.pyshmem.transport.atomic import ADD, COMPARE_SWAP, FETCH, SET, UINT64
 from cython.cimports.pyshmem.transport.local import Atomic
 from cython.cimports.scoll.platform import waiting
+from cython.cimports.scoll.platform.status import checked
 
 from pyshmem import errors
 
@@ -97,13 +98,13 @@ def set_lock(lock: Any, *, timeout: Any = None) -> None:
     After ``timeout`` seconds, if that is given, this raises ``TimeoutError``.
     """
     handle: LockHandle = _checked(lock)
-    wait: waiting.Wait = waiting.begin(handle, -1)
+    wait: waiting.Wait = waiting.begin(cast(cython.p_void, handle), -1)
     wait.timeout = conditions.seconds(timeout)
     if handle.thread == PyThread_get_thread_ident():
         raise errors.LockError("this PE already holds the lock; release it before taking it again")
     expired: cython.bint = False
     while handle.thread and not expired:  # another thread of this PE is first
-        expired = waiting.pause(address(wait))
+        expired = checked(waiting.pause(address(wait)))
     if not expired:
         handle.thread = PyThread_get_thread_ident()
         if not (handle.parked and handle.unpark(handle.ticket)):
@@ -111,7 +112,7 @@ def set_lock(lock: Any, *, timeout: Any = None) -> None:
         handle.parked = False
         try:
             while not expired and handle.apply(FETCH, _SERVING, 0, 0) != handle.ticket:
-                expired = waiting.pause(address(wait))
+                expired = checked(waiting.pause(address(wait)))
         except BaseException:
             handle.park()
             raise

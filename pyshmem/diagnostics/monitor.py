@@ -32,7 +32,7 @@ class Monitor:
         self._components = [component.name for component in selection.components()]
         self._counters = Counters(world.size, len(self._components))
         self._traffic = np.zeros((len(TRAFFIC), world.size, 2), np.int64)
-        self._waited = [0.0] * (world.size + 1)  # the last is for waits on no PE in particular
+        self._waited = np.zeros(1 + world.size)  # the first is for waits on no PE in particular
         self._began = time.monotonic()
 
     def resume(self) -> None:
@@ -88,7 +88,7 @@ class Monitor:
             ],
             "waits": [
                 {"peer": peer, "seconds": seconds}
-                for peer, seconds in zip([*ranks, None], self._waited, strict=True)
+                for peer, seconds in zip([None, *ranks], self._waited.tolist(), strict=True)
                 if seconds
             ],
         }

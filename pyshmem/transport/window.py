@@ -33,6 +33,7 @@ from cython.cimports.pyshmem.transport.view import is_dense, move, pack, packed,
 from cython.cimports.scoll.platform import libmpi, waiting
 from cython.cimports.scoll.platform.intrinsics import SEQ_CST, thread_fence
 from cython.cimports.scoll.platform.libmpi import check, mpi
+from cython.cimports.scoll.platform.status import checked
 
 from pyshmem.transport import places, quirks, scattered
 from pyshmem.transport.progress import Progress
@@ -153,7 +154,7 @@ class Window(Transport):
                 count, nbytes = 1, elements * here.itemsize
                 unit, units = (self.types[UINT64], nbytes // 8) if words else (unit, nbytes)
             data: p_char = here.data + done
-            check(function(data, units, unit, pe, offset, count, layout, self.win))
+            checked(check(function(data, units, unit, pe, offset, count, layout, self.win)))
             done += nbytes
         return self.finish(pe, keep, putting)
 
@@ -196,11 +197,13 @@ class Window(Transport):
         value: p_char = cast(p_char, address(atomic.value))
         if atomic.op == COMPARE_SWAP:
             expected: p_char = cast(p_char, address(atomic.expected))
-            return check(mpi.Compare_and_swap(value, expected, old, type, pe, offset, self.win))
+            return checked(
+                check(mpi.Compare_and_swap(value, expected, old, type, pe, offset, self.win))
+            )
         op: libmpi.Handle = self.ops[atomic.op]
         if old:
-            return check(mpi.Fetch_and_op(value, old, type, pe, offset, op, self.win))
-        return check(mpi.Accumulate(value, 1, type, pe, offset, 1, type, op, self.win))
+            return checked(check(mpi.Fetch_and_op(value, old, type, pe, offset, op, self.win)))
+        return checked(check(mpi.Accumulate(value, 1, type, pe, offset, 1, type, op, self.win)))
 
     def swap_if(
         self,
@@ -222,10 +225,10 @@ class Window(Transport):
 
         Those are a batch, and a PE's own atomics. The rest are single operations of the network.
         """
-        wait: waiting.Wait = waiting.begin(None, pe)
-        wait.timeout, wait.driving = float("inf"), True
+        wait: waiting.Wait = waiting.begin(cython.NULL, pe)
+        wait.driving = True
         while self.guarded and self.swap_if(pe, _GUARD, UINT64, 0, 1):
-            waiting.pause(address(wait))
+            checked(waiting.pause(address(wait)))
 
     def admit(self, pe: cython.int) -> None:
         """End an ``exclude``."""
@@ -287,10 +290,10 @@ class Window(Transport):
     def flush(self, pe: cython.int, remotely: cython.bint) -> cython.int:
         function = mpi.Win_flush if remotely or self.flushes_fully else mpi.Win_flush_local
         if not self.threads:
-            return check(function(pe, self.win))
+            return checked(check(function(pe, self.win)))
         with cython.nogil:
             code: cython.int = function(pe, self.win)
-        return check(code)
+        return checked(check(code))
 
     def fence(self) -> cython.int:
         return self.quiet()

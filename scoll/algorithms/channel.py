@@ -14,6 +14,7 @@ import numpy as np
 from cython import Py_ssize_t, address, cast, declare, p_char, pointer
 from cython.cimports import numpy as cnp
 from cython.cimports.scoll.platform import libmpi, waiting
+from cython.cimports.scoll.platform.status import checked
 
 if TYPE_CHECKING:
     from cython.cimports.scoll.algorithms.channel import MOST_PENDING, SCRATCH_BYTES, Transfer
@@ -85,7 +86,9 @@ class MpiChannel(Channel):
         tag: cython.int = libmpi.FIRST_CALL_TAG + ((self.call_log.hash >> 32) * self.tags >> 32)
         function = libmpi.mpi.Isend if transfer.sending else libmpi.mpi.Irecv
         request: pointer[libmpi.Handle] = address(transfer.request)
-        libmpi.check(function(transfer.data, piece, libmpi.BYTE, peer, tag, self.comm, request))
+        checked(
+            libmpi.check(function(transfer.data, piece, libmpi.BYTE, peer, tag, self.comm, request))
+        )
         transfer.data += piece
         transfer.nbytes -= piece
         return 0
@@ -97,10 +100,12 @@ class MpiChannel(Channel):
             posted: cython.int = self.pending
             for index in range(posted):
                 transfer = address(self.transfers[index])
-                wait: waiting.Wait = waiting.begin(self.call_log, self.pes[transfer.member])
+                wait: waiting.Wait = waiting.begin(
+                    cast(cython.p_void, self.call_log), self.pes[transfer.member]
+                )
                 wait.driving = True
-                while not libmpi.completed(address(transfer.request)):
-                    waiting.pause(address(wait))
+                while checked(libmpi.test(address(transfer.request))):
+                    checked(waiting.pause(address(wait)))
             self.pending = 0
             for index in range(posted):  # the next pieces of the long ones
                 transfer = address(self.transfers[index])

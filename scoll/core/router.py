@@ -9,7 +9,7 @@ import cython
 from cython import NULL, address, cast, declare
 from cython.cimports.libc.stdint import int64_t
 from cython.cimports.scoll.core.call import BROADCAST, SCAN, SYNC
-from cython.cimports.scoll.platform.waiting import now
+from cython.cimports.scoll.platform.progress import now
 
 from scoll.core.call import SLOTS
 from scoll.errors import ConfigError, ExhaustedError, MismatchError, StateError

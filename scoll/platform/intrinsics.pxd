@@ -36,6 +36,7 @@ cdef extern from * nogil:
     void narrow8 "scoll_narrow8"(char *target, float *source)
     void end_converting "scoll_end_converting"()  # or later SSE code runs slowly
     void prefetch "__builtin_prefetch"(void *address)
+    bint likely(bint condition)
     bint unlikely(bint condition)
     int leading_zeros "__builtin_clzll"(uint64_t word)
 
@@ -51,9 +52,30 @@ cdef extern from * nogil:
     void store "__atomic_store_n"(void *word, uint64_t value, int order)
     uint64_t swap "__atomic_exchange_n"(void *word, uint64_t value, int order)
     uint64_t fetch_add "__atomic_fetch_add"(void *word, uint64_t value, int order)
+    uint64_t fetch_and "__atomic_fetch_and"(void *word, uint64_t value, int order)
+    uint64_t fetch_or "__atomic_fetch_or"(void *word, uint64_t value, int order)
+    uint64_t fetch_xor "__atomic_fetch_xor"(void *word, uint64_t value, int order)
     bint compare_swap "__atomic_compare_exchange_n"(
         void *word, void *expected, uint64_t value, bint weak, int success, int failure
     )
 
+cdef extern from "pythread.h" nogil:
+    unsigned long thread_id "PyThread_get_thread_ident"()
+
 cdef extern from "<sched.h>" nogil:
     int sched_yield()
+
+cdef extern from * nogil:
+    """
+    #include <linux/futex.h>
+    #include <sys/prctl.h>
+    #include <sys/syscall.h>
+    #include <unistd.h>
+    #define scoll_futex_wait(word, value, timeout) syscall(SYS_futex, word, FUTEX_WAIT, value, timeout)
+    #define scoll_futex_wake(word, count) syscall(SYS_futex, word, FUTEX_WAKE, count)
+    #define scoll_set_timer_slack(nanoseconds) prctl(PR_SET_TIMERSLACK, (unsigned long)(nanoseconds))
+    """
+    # Sleep while a word, which may be in shared memory, holds `value`; `timeout` is a timespec.
+    long futex_wait "scoll_futex_wait"(uint32_t *word, uint32_t value, void *timeout)
+    long futex_wake "scoll_futex_wake"(uint32_t *word, int count)
+    int set_timer_slack "scoll_set_timer_slack"(long nanoseconds)

@@ -13,6 +13,8 @@ cdef struct Functions:
     int (*Irecv)(void *, int, Handle, int, int, Handle, Handle *) noexcept nogil
     int (*Test)(Handle *, int *, void *) noexcept nogil
     int (*Iprobe)(int, int, Handle, int *, void *) noexcept nogil
+    int (*Get_count)(void *, Handle, int *) noexcept nogil
+    int (*Cancel)(Handle *) noexcept nogil
     int (*Put)(void *, int, Handle, int, Py_ssize_t, int, Handle, Handle) noexcept nogil
     int (*Get)(void *, int, Handle, int, Py_ssize_t, int, Handle, Handle) noexcept nogil
     int (*Accumulate)(
@@ -25,7 +27,9 @@ cdef struct Functions:
 
 cdef Functions mpi
 cdef Handle BYTE
+cdef int ANY_SOURCE
 
-cdef int check(int code) except -1
-cdef int completed(Handle *request) except -1
+cdef int check(int code) noexcept nogil
+cdef int test(Handle *request) noexcept nogil
+cdef void drive(Handle comm) noexcept nogil
 cdef bint probe(Handle comm) noexcept nogil

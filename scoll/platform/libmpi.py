@@ -13,6 +13,7 @@ import cython
 from cython import address, cast, declare, p_void, size_t
 from cython.cimports.cpython.pylifecycle import Py_AtExit
 from cython.cimports.posix.unistd import _exit
+from cython.cimports.scoll.platform.status import IN_PROGRESS, OK, hold
 
 from scoll.errors import ResourceError
 
@@ -21,17 +22,16 @@ if TYPE_CHECKING:
 
 # In the order of the fields of Functions.
 _NAMES = (
-    "Isend Irecv Test Iprobe Put Get Accumulate Fetch_and_op Compare_and_swap "
+    "Isend Irecv Test Iprobe Get_count Cancel Put Get Accumulate Fetch_and_op Compare_and_swap "
     "Win_flush Win_flush_local"
 )
 
-_any_source = declare(cython.int)
 _status = declare(cython.int)
 
 
 def load() -> None:
     """Look the functions up. MPI has to be running."""
-    global BYTE, _any_source
+    global BYTE, ANY_SOURCE
     from mpi4py import MPI
 
     library = ctypes.CDLL(MPI.__file__)
@@ -39,31 +39,41 @@ def load() -> None:
     for index, name in enumerate(_NAMES.split()):
         table[index] = ctypes.cast(library["MPI_" + name], ctypes.c_void_p).value
     BYTE = MPI.BYTE.handle  # type: ignore[name-defined]
-    _any_source = MPI.ANY_SOURCE
+    ANY_SOURCE = MPI.ANY_SOURCE  # type: ignore[name-defined]
 
 
 def check(code: cython.int) -> cython.int:
-    """Raise if an MPI function returned an error."""
-    if code:
-        from mpi4py import MPI
-
-        raise ResourceError(f"MPI failed: {MPI.Get_error_string(code)}")
-    return 0
+    """Turn what an MPI function returned into a status."""
+    return _hold_failure(code) if code else OK
 
 
-def completed(request: cython.pointer[Handle]) -> cython.int:
-    """Drive MPI, and tell whether ``request`` is complete."""
+@cython.cfunc
+@cython.with_gil
+@cython.exceptval(check=False)
+def _hold_failure(code: cython.int) -> cython.int:
+    from mpi4py import MPI
+
+    return hold(ResourceError(f"MPI failed: {MPI.Get_error_string(code)}"))
+
+
+def test(request: cython.pointer[Handle]) -> cython.int:
+    """Drive MPI. Return ``OK`` if ``request`` is complete, ``IN_PROGRESS`` or an error."""
     flag: cython.int = 0
     status = declare(size_t[8])  # larger than any MPI's
-    check(mpi.Test(request, address(flag), status))
-    return flag
+    code: cython.int = mpi.Test(request, address(flag), status)
+    return _hold_failure(code) if code else OK if flag else IN_PROGRESS
+
+
+def drive(comm: Handle) -> cython.void:
+    """Let MPI make progress, as only a probe for another rank's message is sure to."""
+    probe(comm)
 
 
 def probe(comm: Handle) -> cython.bint:
     """Drive MPI, as only a probe for another rank's message is sure to. Tell if a request waits."""
     flag: cython.int = 0
     status = declare(size_t[8])
-    mpi.Iprobe(_any_source, REQUEST_TAG, comm, address(flag), status)
+    mpi.Iprobe(ANY_SOURCE, REQUEST_TAG, comm, address(flag), status)
     return flag
 
 

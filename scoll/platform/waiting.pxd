@@ -1,17 +1,23 @@
 from libc.stdint cimport uint64_t
 
+ctypedef object (*Describe)(void *subject)
+
 cdef struct Wait:
     int spins
     int peer
     bint driving  # the caller drives MPI itself
-    void *subject
-    double timeout
+    bint patient  # what is buffered for other nodes need not leave for this wait to end
+    bint steady  # the caller cannot stop halfway, so signal handlers and reports have to wait
+    void *subject  # a borrowed Python object, or what `describe` makes one from
+    Describe describe
+    double timeout  # in seconds; negative for none
     double began
     double latest
+    double busy  # when a poll last found work
     double tick
     uint64_t serial
 
-cdef double now() noexcept nogil
 cdef void nap(double seconds) noexcept nogil
-cdef Wait begin(object subject, int peer) noexcept
-cdef int pause(Wait *wait) except -1
+cdef Wait begin(void *subject, int peer) noexcept nogil
+cdef int pause(Wait *wait) noexcept nogil
+cdef int check_signals() noexcept nogil

@@ -1,66 +1,79 @@
 # cython: language_level=3
 """The one way to wait: spin briefly, then share the core, answer signals and drive MPI.
 
-A caller makes a ``Wait`` with ``begin`` and calls ``pause`` for as long as its condition is false.
+A caller makes a ``Wait`` with ``begin``, and calls ``pause`` for as long as its condition is false
+and the status is ``OK``. It may hold the GIL or not. A wait that outlasts its spinning lets go of
+the GIL, and takes it only to run signal handlers and to report.
 """
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import cython
-from cython import NULL, address, cast, declare, p_void, pointer
+from cython import NULL, address, cast, declare, p_double, p_void, pointer, size_t
 from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.libc.stdint import uint64_t
-from cython.cimports.posix.time import CLOCK_MONOTONIC, clock_gettime, nanosleep, timespec
-from cython.cimports.scoll.platform import libmpi
-from cython.cimports.scoll.platform.intrinsics import relax, sched_yield
+from cython.cimports.posix.time import nanosleep, timespec
+from cython.cimports.scoll.platform import libmpi, progress
+from cython.cimports.scoll.platform.intrinsics import (
+    RELAXED,
+    fetch_add,
+    relax,
+    sched_yield,
+    thread_id,
+)
+from cython.cimports.scoll.platform.progress import WORKED, now
+from cython.cimports.scoll.platform.status import OK, TIMED_OUT, hold
 
 if TYPE_CHECKING:
     from cython.cimports.scoll.platform.waiting import Wait
 
-TICK = 0.25  # seconds between two calls of the deadlock detector
-_DROWSY = declare(cython.double, 0.05)  # seconds after which a wait may sleep
+_TICK = declare(cython.double, 0.25)  # seconds between two reports of a long wait
+_DROWSY = declare(cython.double, 0.05)  # seconds without work after which a wait may sleep
+_SIGNAL_PERIOD = declare(cython.double, 0.01)  # to take the GIL may cost half of that
 
 _spins = declare(cython.int, 0)
 _comm = declare(libmpi.Handle, 0)
-_serving = declare(cython.bint, False)
 _serial = declare(uint64_t, 0)
-_watcher = declare(object, None)
-_waited = declare(object, None)
+_report = declare(object, None)
+_waited = declare(p_double, NULL)
+_waited_owner = declare(object, None)
+_main_thread = declare(cython.ulong, threading.main_thread().ident)
+_signals_due = declare(cython.double, 0)
 
 
 def configure(
-    comm: Any, watcher: Callable[[Any, int, int, float], None], crowded: bool, serving: bool
+    comm: Any, report: Callable[[Any, int, int, float], None], crowded: bool, serving: bool
 ) -> None:
     """Set how this process waits.
 
-    ``watcher(subject, peer, serial, seconds)`` is called every ``TICK`` of a wait without a
+    ``report(subject, peer, serial, seconds)`` is called four times a second by a wait without a
     time-out; ``serial`` tells one wait from the next. ``crowded`` says that PEs share cores, and
-    ``serving`` that other nodes need this PE to drive MPI.
+    ``serving`` that each spin has to poll the network, which makes it far longer.
     """
-    global _comm, _watcher, _spins, _serving
-    _comm, _watcher, _serving = comm.handle, watcher, serving
-    _spins = 0 if crowded else 32 if serving else 1024
+    global _comm, _report, _spins
+    _comm, _report = comm.handle, report
+    _spins = 0 if crowded else 128 if serving else 1024
 
 
 def reset() -> None:
-    """Forget the communicator and the deadlock detector."""
-    global _comm, _watcher
-    _comm, _watcher = 0, None
+    """Forget the communicator, and report no more."""
+    global _comm, _report
+    _comm, _report = 0, None
 
 
 def account(seconds: Any) -> None:
-    """Add the time of each wait past its spinning to ``seconds[peer]``, or stop with None."""
-    global _waited
-    _waited = seconds
+    """Add the time of each wait past its spinning to an array of float64, or stop with None.
 
-
-def now() -> cython.double:
-    time = declare(timespec)
-    clock_gettime(CLOCK_MONOTONIC, address(time))
-    return time.tv_sec + 1e-9 * time.tv_nsec
+    Entry 0 is for waits on no PE in particular, and entry 1 + p for those on PE p.
+    """
+    global _waited, _waited_owner
+    if seconds is not None:  # it outlives the stop, since another thread may be adding to it
+        _waited_owner = seconds
+    _waited = NULL if seconds is None else cast(p_double, cast(size_t, seconds.ctypes.data))
 
 
 def nap(seconds: cython.double) -> cython.void:
@@ -69,51 +82,87 @@ def nap(seconds: cython.double) -> cython.void:
     nanosleep(address(time), NULL)
 
 
-def begin(subject: object, peer: cython.int) -> Wait:
-    """Start to wait for PE ``peer``, or for anyone with -1. The caller keeps ``subject`` alive."""
-    return Wait(
-        spins=0,
-        peer=peer,
-        driving=False,
-        subject=cast(p_void, subject),
-        timeout=-1,
-        began=0,
-        latest=0,
-        tick=0,
-        serial=0,
-    )
+def begin(subject: p_void, peer: cython.int) -> Wait:
+    """Start to wait for PE ``peer``, or for anyone with -1. Without a subject nothing reports."""
+    wait = declare(Wait)
+    wait.spins, wait.peer, wait.serial, wait.timeout = 0, peer, 0, -1
+    wait.driving = wait.patient = wait.steady = False
+    wait.subject, wait.describe = subject, NULL
+    return wait
 
 
 def pause(wait: pointer[Wait]) -> cython.int:
-    """Let a little time pass. Return 1 once the wait's time-out has."""
-    global _serial
-    wait.spins += 1
-    if wait.spins <= _spins:
+    """Let a little time pass. Return ``OK``, ``TIMED_OUT`` or ``RAISED``."""
+    worked: cython.bint = progress.attached and progress.poll(not wait.patient) == WORKED
+    if wait.spins < _spins:
+        wait.spins += 1
         relax()
-        return 0
+        return OK
     time: cython.double = now()
     if not wait.serial:
-        _serial += 1
-        wait.serial, wait.began, wait.latest, wait.tick = _serial, time, time, time + TICK
-    if _waited is not None:
-        _waited[wait.peer] += time - wait.latest
+        wait.serial = fetch_add(address(_serial), 1, RELAXED) + 1
+        wait.began = wait.latest = wait.busy = time
+        wait.tick = time + _TICK
+    waited: p_double = _waited
+    if waited:
+        waited[1 + wait.peer] += time - wait.latest
     wait.latest = time
-    elapsed: cython.double = time - wait.began
-    if wait.timeout >= 0:
-        if elapsed >= wait.timeout:
-            return 1
-    elif time >= wait.tick and _watcher is not None:
-        wait.tick = time + TICK
-        _watcher(cast(object, wait.subject), wait.peer, wait.serial, elapsed)
-
-    drive: cython.bint = _serving or elapsed > 1e-3
-    if drive and _comm and not wait.driving:
-        libmpi.probe(_comm)
+    if worked:
+        wait.busy = time
+    if 0 <= wait.timeout <= time - wait.began:
+        return TIMED_OUT
+    if not wait.steady:
+        status: cython.int = _check_signals_at(time)
+        if status == OK and time >= wait.tick and wait.timeout < 0 and wait.subject:
+            wait.tick = time + _TICK
+            status = _report_wait(wait, time - wait.began)
+        if status != OK:
+            return status
+    if time - wait.began > 1e-3 and _comm and not wait.driving:
+        libmpi.drive(_comm)  # the program's own MPI operations may be what the others wait for
     with cython.nogil:
-        if _serving or elapsed < _DROWSY:
+        if time - wait.busy < _DROWSY:
             sched_yield()
         else:
-            nap(min(elapsed / 256, 1e-3))
-    PyErr_CheckSignals()
-    wait.spins = _spins
-    return 0
+            nap(min((time - wait.busy) / 256, 1e-3))
+    return OK
+
+
+def check_signals() -> cython.int:
+    """Run Python's signal handlers now and then, for a caller that polls without the GIL."""
+    return _check_signals_at(now())
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _check_signals_at(time: cython.double) -> cython.int:
+    global _signals_due
+    if thread_id() != _main_thread or time < _signals_due:
+        return OK
+    _signals_due = time + _SIGNAL_PERIOD
+    return _run_signal_handlers()
+
+
+@cython.cfunc
+@cython.with_gil
+@cython.exceptval(check=False)
+def _run_signal_handlers() -> cython.int:
+    try:
+        PyErr_CheckSignals()
+    except BaseException as error:
+        return hold(error)
+    return OK
+
+
+@cython.cfunc
+@cython.with_gil
+@cython.exceptval(check=False)
+def _report_wait(wait: pointer[Wait], seconds: cython.double) -> cython.int:
+    try:
+        if (report := _report) is not None:
+            subject = wait.describe(wait.subject) if wait.describe else cast(object, wait.subject)
+            report(subject, wait.peer, wait.serial, seconds)
+    except BaseException as error:
+        return hold(error)
+    return OK

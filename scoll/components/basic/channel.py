@@ -16,6 +16,7 @@ from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.scoll.platform import waiting
 from cython.cimports.scoll.platform.copy import copy
 from cython.cimports.scoll.platform.intrinsics import ACQUIRE, load
+from cython.cimports.scoll.platform.status import checked
 
 from scoll.errors import ExhaustedError
 
@@ -56,7 +57,7 @@ class PutChannel(Channel):
 
     def wait(self) -> cython.int:
         first = declare(cython.int[2], [0, 0])  # the first unfinished receive, and send
-        wait: waiting.Wait = waiting.begin(self.call_log, -1)
+        wait: waiting.Wait = waiting.begin(cast(cython.p_void, self.call_log), -1)
         sending: cython.int
         while first[0] < self.pending or first[1] < self.pending:
             moved: cython.bint = False
@@ -71,9 +72,9 @@ class PutChannel(Channel):
                 first[sending] += state == _DONE
                 moved |= state != _WAITING
             if moved:
-                wait = waiting.begin(self.call_log, -1)
+                wait = waiting.begin(cast(cython.p_void, self.call_log), -1)
             else:
-                waiting.pause(address(wait))
+                checked(waiting.pause(address(wait)))
         self.pending = 0
         return 0
 

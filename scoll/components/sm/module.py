@@ -11,7 +11,7 @@ from cython.cimports.scoll.components.sm import cross_memory, staged
 from cython.cimports.scoll.components.sm.store_tuner import choice, favour_streaming, learn
 from cython.cimports.scoll.core.call import ALLTOALL, BROADCAST, REDUCE, SCAN, SLOT_COUNT, SYNC
 from cython.cimports.scoll.platform.intrinsics import leading_zeros, stream_fence
-from cython.cimports.scoll.platform.waiting import now
+from cython.cimports.scoll.platform.progress import now
 
 from scoll.components.sm import ring_cache
 from scoll.core.call import SLOTS

@@ -29,6 +29,7 @@ from cython.cimports.scoll.platform.intrinsics import (
     store,
     stream_fence,
 )
+from cython.cimports.scoll.platform.status import checked
 
 from scoll.components.sm import ring_cache
 
@@ -105,9 +106,9 @@ class Ring:
         head: pointer[Head] = self.head(member)
         stamp: uint64_t = self.step << 4 | level
         if load(address(head.stamp), ACQUIRE) < stamp:
-            wait: waiting.Wait = waiting.begin(self.call_log, self.pes[member])
+            wait: waiting.Wait = waiting.begin(cast(cython.p_void, self.call_log), self.pes[member])
             while load(address(head.stamp), ACQUIRE) < stamp:
-                waiting.pause(address(wait))
+                checked(waiting.pause(address(wait)))
         if head.hash != self.call_log.hash:
             self.call_log.owner.world.mismatch_finder.accuse(self.call_log, self.pes[member])
         return 0
