@@ -87,6 +87,7 @@ def begin(subject: p_void, peer: cython.int) -> Wait:
     wait = declare(Wait)
     wait.spins, wait.peer, wait.serial, wait.timeout = 0, peer, 0, -1
     wait.driving = wait.patient = wait.steady = False
+    wait.began = wait.latest = wait.busy = wait.tick = 0
     wait.subject, wait.describe = subject, NULL
     return wait
 
