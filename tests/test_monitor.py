@@ -132,7 +132,7 @@ for syncs, comm in enumerate([world, world.Split(0, -world.rank), MPI.COMM_SELF]
 
 def test_a_job_keeps_all_its_cycles_and_replaces_those_of_the_last_job(tmp_path):
     file = tmp_path / "traffic.json"
-    file.write_text("something else")
+    file.write_text('{"format": "pyshmem-monitor", "version": 1, "cycles": [{"en')  # cut short
     for _ in range(2):
         cycles = record(CYCLES, 2, file)
         seen = [
@@ -156,3 +156,40 @@ for path in {[str(tmp_path), str(tmp_path / "no" / "file"), "/dev/null", "~nobod
     job = jobs.script(code, 2)
     assert job.returncode == 0, job.stderr
     assert job.stdout.count("PYSHMEM_MONITOR: PE 0 cannot write /") == 8
+
+
+FOREIGN = [b"import pyshmem\n", b'{"format": "other"}', b"{", b"\n", b"\x93NUMPY"]
+
+
+def test_a_file_of_another_kind_is_refused_at_init_and_kept(tmp_path):
+    for number, data in enumerate(FOREIGN):
+        (tmp_path / str(number)).write_bytes(data)
+    code = f"""
+import os, pyshmem
+for number in range({len(FOREIGN)}):
+    os.environ["PYSHMEM_MONITOR"] = f"{tmp_path}/{{number}}"
+    try:
+        pyshmem.init()
+    except pyshmem.errors.ConfigError as error:
+        os.write(1, f"{{error}}\\n".encode())
+"""
+    job = jobs.script(code, 2)
+    assert job.stdout.count("PE 0 cannot write") == 2 * len(FOREIGN), job.stderr
+    assert job.stdout.count("is not a monitor file") == len(FOREIGN)
+    assert [(tmp_path / str(n)).read_bytes() for n in range(len(FOREIGN))] == FOREIGN
+
+
+def test_run_refuses_to_record_in_a_script(tmp_path):
+    victim = tmp_path / "victim.py"
+    victim.write_text("print('ran')")
+    job = jobs.call([*jobs.PYSHMEM, "run", "--monitor", victim, victim])
+    assert (job.returncode, job.stdout, victim.read_text()) == (2, "", "print('ran')")
+    assert "--monitor" in job.stderr and "is not a monitor file" in job.stderr
+
+
+def test_a_file_that_the_program_wrote_meanwhile_is_kept(tmp_path):
+    file = tmp_path / "out.json"
+    code = f"import pyshmem; pyshmem.init(); print(42, file=open('{file}', 'w'), flush=True)"
+    job = jobs.script(code, None, {"PYSHMEM_MONITOR": file})
+    assert job.returncode != 0 and "is not a monitor file" in job.stderr
+    assert file.read_text() == "42\n"

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from pyshmem.cli import main
+from pyshmem.diagnostics import recording
+from tests import jobs
 
 SAMPLE = Path(__file__).with_name("monitor-v1.json")
 
@@ -40,6 +42,26 @@ def test_a_file_of_version_1_stays_readable(capsys):
     ]
     assert ["reduce", "hier", "9", "576 B", "0.000"] in rows
     assert ["put", "5", "192 B"] in rows
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_that_an_editor_saved_is_read_and_may_be_replaced(capsys, tmp_path, encoding):
+    text = json.dumps(json.loads(SAMPLE.read_text()), indent=2, sort_keys=True)
+    (tmp_path / "saved").write_text(f"\n{text}", encoding=encoding, newline="\r\n")
+    assert report(capsys, tmp_path / "saved") == report(capsys, SAMPLE)
+    assert recording.obstacle(str(tmp_path / "saved")) is None
+
+
+@pytest.mark.parametrize(("encoding", "shown"), [("utf-8", "é"), ("ascii", r"\xe9")])
+def test_names_reach_the_terminal_as_text(tmp_path, encoding, shown):
+    def rename(content):
+        pe, name = first_pe(content), "é\x1b[2J\ud800\n\x9b"
+        pe["host"] = pe["traffic"][0]["kind"] = name
+        pe["collectives"][0].update(name=name, component=name)
+
+    file = changed(tmp_path, rename)
+    result = jobs.call([*jobs.PYSHMEM, "report", file], {"PYTHONIOENCODING": encoding})
+    assert result.stdout.count(shown + r"\x1b[2J\ud800\n\x9b") == 4, result.stderr
 
 
 def test_cycles_add_up_and_unknown_fields_are_passed_over(capsys, tmp_path):

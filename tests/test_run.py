@@ -25,7 +25,7 @@ DESCRIBE = """
 import json, os, socket, sys
 from mpi4py import MPI
 
-names = "SHMEM_SYMMETRIC_SIZE", "SCOLL", "PYSHMEM_MONITOR", "OF_SITE", "OF_USER"
+names = "SHMEM_SYMMETRIC_SIZE", "SCOLL", "PYSHMEM_MONITOR", "OF_SITE", "OF_USER", "OF_SHELL"
 row = socket.gethostname(), sys.prefix, os.getcwd(), sys.argv[1:], [*map(os.environ.get, names)]
 if rows := MPI.COMM_WORLD.gather(row):
     print(json.dumps(rows))
@@ -89,7 +89,7 @@ def test_more_pes_than_cores_get_the_arguments_and_settings(describe, tmp_path):
     options = ["--heap", "64M", "--scoll", "^sm", "--monitor", tmp_path / "a b.json"]
     one_core = ["taskset", "-c", min(os.sched_getaffinity(0))]
     result = jobs.call([*one_core, *RUN, "-n", 3, *options, describe, *ARGUMENTS])
-    settings = ["64M", "^sm", str(tmp_path / "a b.json"), None, None]
+    settings = ["64M", "^sm", str(tmp_path / "a b.json"), None, None, None]
     assert [row[1:] for row in rows_of(result)] == [
         [sys.prefix, os.getcwd(), ARGUMENTS, settings]
     ] * 3
@@ -98,11 +98,47 @@ def test_more_pes_than_cores_get_the_arguments_and_settings(describe, tmp_path):
 def test_hosts_reached_by_ssh_get_the_same_interpreter_and_settings(describe, tmp_path):
     (tmp_path / "site.toml").write_text('[environment]\nOF_SITE = "a b"')
     options = ["--hosts", "hostb:1,hosta:2", "--heap", "1G", "-x", "OF_USER=it's"]
-    env = {"PYSHMEM_CONFIG": tmp_path / "site.toml", "SCOLL": "mpi"}
+    env = {"OF_SHELL": "a\nb"}
+    env |= {"PYSHMEM_CONFIG": tmp_path / "site.toml", "SCOLL": "mpi"}
     result = jobs.on_head([*RUN, *options, describe, *ARGUMENTS], env)
-    rest = [sys.prefix, os.getcwd(), ARGUMENTS, ["1G", "mpi", None, "a b", "it's"]]
+    rest = [sys.prefix, os.getcwd(), ARGUMENTS, ["1G", "mpi", None, "a b", "it's", "a\nb"]]
     assert rows_of(result) == [[host, *rest] for host in ("hostb", "hosta", "hosta")]
     assert result.survivors == []
+
+
+@pytest.mark.parametrize("mapping", [None, ":oversubscribe", "Core:OVERSUBSCRIBE"])
+def test_hosts_get_their_counts_of_pes_even_beyond_their_cores(mapping):
+    if mapping and launcher.kind() != "openmpi5":
+        pytest.skip("the setting is Open MPI 5's")
+    code = "import os; os.write(1, f'{os.uname().nodename} '.encode())"
+    one_core = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    many = os.cpu_count() + 2 if os.cpu_count() < 8 else 4
+    command = [*one_core, *RUN, "--hosts", f"hosta:{many},hostb:2", "-c", code]
+    result = jobs.on_head(command, {"PRTE_MCA_rmaps_default_mapping_policy": mapping})
+    assert sorted(result.stdout.split()) == ["hosta"] * many + ["hostb"] * 2, result.stderr
+
+
+@pytest.mark.parametrize(
+    "outer",
+    [
+        {},
+        {"SLURM_STEP_ID": 0, "SLURM_PTY_PORT": 1, "PMI_FD": 9, "PMI_RANK": 0, "PMI_SIZE": 4},
+        {"SLURM_STEP_ID": 0, "SLURM_PTY_PORT": 1, "PMIX_NAMESPACE": "slurm.1", "PMIX_RANK": 0},
+    ],
+    ids=["sbatch", "srun --pty with pmi2", "srun --pty with pmix"],
+)
+def test_under_slurms_variables_the_job_runs_with_the_users_settings(outer, tmp_path):
+    own = {"PMIX_MCA_gds": "hash", "OMPI_MCA_orte_tmpdir_base": str(tmp_path), "PMI_DEBUG": "0"}
+    code = f"""
+import json, os
+from mpi4py import MPI
+
+if rows := MPI.COMM_WORLD.gather([os.getenv(name) for name in {[*own, "PSM3_DEVICES"]}]):
+    print(json.dumps(rows))
+"""
+    env = {"SLURM_PROCID": 0, "PSM3_DEVICES": None} | outer | own
+    result = jobs.call([*RUN, "-n", 2, "-c", code], env)
+    assert rows_of(result) == [[*own.values(), "self,shm"]] * 2
 
 
 def test_an_lsf_allocation_gives_the_hosts_and_is_entered_by_blaunch(describe):
@@ -265,8 +301,9 @@ def test_a_signal_that_no_pe_handles_ends_them_all(name, tmp_path):
     wait_for(lambda: not any(running(path.suffix[1:]) for path in tmp_path.iterdir()))
 
 
-def test_under_another_launcher_it_refuses_to_start_a_job_for_each_rank():
-    result = jobs.run(["-m", "pyshmem", "run", "-c", "print('ran')"], 2)
+@pytest.mark.parametrize("env", [{}, {"SLURM_PTY_PORT": 1}], ids=["plain", "at srun --pty"])
+def test_under_another_launcher_it_refuses_to_start_a_job_for_each_rank(env):
+    result = jobs.run(["-m", "pyshmem", "run", "-c", "print('ran')"], 2, env)
     assert result.returncode != 0
     assert "was itself started 2 times" in result.stderr
     assert "ran\n" not in result.stdout

@@ -5,6 +5,7 @@ Open MPI when testing on MPICH, and the reverse; without it that test is skipped
 """
 
 import os
+import shlex
 import sys
 
 import pytest
@@ -63,6 +64,18 @@ def test_a_pmi_fd_that_is_open_but_no_socket_is_refused():
 def test_plain_python_inside_an_allocation_is_one_pe(env):
     result = jobs.script(HELLO, None, env)
     assert (result.returncode, result.stdout) == (0, "of 1;\n"), result.stderr
+
+
+def test_python_typed_at_a_shell_that_has_slurms_pmi_variables_is_one_pe():
+    typed = shlex.join([sys.executable, "-c", HELLO]) + "; exit $?"
+    env = SLURM_STEP | {"SLURM_PTY_PORT": 1, "PMI_FD": 9, "PMI_RANK": 0, "PMI_SIZE": 4}
+    result = jobs.call(["sh", "-c", 'echo "$0" | sh', typed], env)
+    assert (result.returncode, result.stdout) == (0, "of 1;\n"), result.stderr
+
+
+def test_a_step_started_from_such_a_shell_is_still_checked():
+    result = jobs.script(HELLO, None, SLURM_STEP | {"SLURM_PTY_PORT": 1, "SLURM_PROCID": 1})
+    assert "every PE would be 0 of 1" in result.stderr
 
 
 @pytest.mark.parametrize(

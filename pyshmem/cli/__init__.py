@@ -4,6 +4,9 @@ A command is a module with ``configure(parser)`` and ``main(options)``, whose do
 """
 
 import argparse
+import io
+import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -31,8 +34,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
             commands.add_parser(name, help=summary, description=text, allow_abbrev=False)
         )
     options = parser.parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper) and options.command in ("info", "report"):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that its encoding lacks
     try:
         return COMMANDS[options.command].main(options)
+    except BrokenPipeError:  # as in "pyshmem info | head": end as quietly as SIGPIPE would
+        os._exit(128 + signal.SIGPIPE)
     except (ShmemError, OSError) as error:
         print(f"pyshmem {options.command}: {error}", file=sys.stderr)
         return 2

@@ -61,7 +61,7 @@ def _allocation() -> str | None:
 
 
 def _or_why_not(describe: Callable[[], str | None]) -> str | None:
-    """A broken installation is when the rest of the page is needed most."""
+    """Show an error in place of one value, so that a broken installation still gets the rest."""
     try:
         return describe()
     except LaunchError as error:

@@ -10,16 +10,20 @@ import shlex
 import sys
 
 from pyshmem import config
+from pyshmem.diagnostics import recording
 from pyshmem.errors import LaunchError
 from pyshmem.launch import allocation, hostlist, launchers, supervisor
 from pyshmem.startup import defaults, launcher_env
 from scoll import selection
 
-# The beginnings of the names that have to be the same on every host.
-_SHARED = (
-    *("SHMEM_", "SCOLL", "PYSHMEM_", "PYTHON", "MPI4PY_", "VIRTUAL_ENV", "CONDA_PREFIX"),
-    *("PATH", "LD_LIBRARY_PATH", "OMP_", "OPENBLAS_", "MKL_", "UCX_", "FI_", "PSM3_"),
+# Variables that describe this host, this shell or the launcher's own work, and so stay here.
+_LOCAL = re.compile(
+    "HOST|HOSTNAME|DISPLAY|TMPDIR|PWD|OLDPWD|SHLVL|_|KRB5CCNAME|(SSH|XDG|DBUS|SLURMD?|LSB|PBS)_.*"
+    "|(OMPI_|PRTE_|PMIX_(?!MCA_)).*"  # Open MPI passes its own settings on by itself
 )
+# Under a scheduler, each host also has its own list of GPUs.
+_GRANTED = re.compile(".*_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL|ZE_AFFINITY_MASK")
+_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -48,9 +52,13 @@ def main(options: argparse.Namespace) -> int:
     settings = config.read()  # one message now, not one from each PE
     site = config.site_file().environment
     defaults.apply(site)
-    shared = {name for name in os.environ if name.startswith(_SHARED)}.union(site, exported)
-    job = _job(options, granted, sorted(shared))
+    job = _job(options, granted)
+    if settings[config.MONITOR] and (problem := recording.obstacle(settings[config.MONITOR])):
+        origin = "--monitor" if options.monitor else config.MONITOR.name
+        raise LaunchError(f"{origin}: cannot write {problem}")
     launcher = launchers.find()
+    defaults.apply(defaults.for_loaded_mpi(len(job.places) > 1))  # the script may start MPI itself
+    job = job._replace(variables=sorted({*_shared_variables(job), *site, *exported}))
     defaults.apply(launcher.environment(job))
     if not options.dry_run:
         return supervisor.Supervisor(launcher, job, settings[config.SLOW_START]).run(program)
@@ -92,7 +100,7 @@ def _export(options: argparse.Namespace) -> list[str]:
     names = []
     for word in options.x:
         name, assigned, text = word.partition("=")
-        if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+        if not _NAME.fullmatch(name):
             raise LaunchError(f"-x {word}: expected NAME or NAME=VALUE")
         if assigned:
             os.environ[name] = text
@@ -102,7 +110,7 @@ def _export(options: argparse.Namespace) -> list[str]:
     for flag, param, text in (
         ("--heap", config.SYMMETRIC_SIZE, options.heap),
         ("--scoll", selection.COMPONENTS, options.scoll),
-        ("--monitor", config.MONITOR, options.monitor and _output_file(options.monitor)),
+        ("--monitor", config.MONITOR, options.monitor and str(recording.locate(options.monitor))),
     ):
         if text is not None:
             try:
@@ -113,17 +121,13 @@ def _export(options: argparse.Namespace) -> list[str]:
     return names
 
 
-def _output_file(name: str) -> str:
-    """Refuse now a file that could not be written when the job ends."""
-    path = os.path.abspath(os.path.expanduser(name))
-    if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path)):
-        raise LaunchError(f"--monitor {name}: expected a file in a folder that exists")
-    return path
+def _shared_variables(job: launchers.Job) -> list[str]:
+    """Name the variables that mean the same on every host."""
+    names = [name for name in os.environ if _NAME.fullmatch(name) and not _LOCAL.fullmatch(name)]
+    return [name for name in names if not (job.scheduler and _GRANTED.fullmatch(name))]
 
 
-def _job(
-    options: argparse.Namespace, granted: allocation.Allocation | None, shared: list[str]
-) -> launchers.Job:
+def _job(options: argparse.Namespace, granted: allocation.Allocation | None) -> launchers.Job:
     size = None if options.n is None else hostlist.count(options.n, "-n")
     if options.hosts is not None:
         hosts = hostlist.parse(options.hosts, "--hosts")
@@ -132,6 +136,6 @@ def _job(
     elif granted:
         hosts = hostlist.Hosts(granted.slots, f"the {granted.scheduler} allocation", counted=True)
     else:
-        return launchers.Job(size or len(os.sched_getaffinity(0)), {}, None, shared)
+        return launchers.Job(size or len(os.sched_getaffinity(0)), {}, None)
     places = hostlist.place(hosts, size)
-    return launchers.Job(sum(places.values()), places, granted and granted.scheduler, shared)
+    return launchers.Job(sum(places.values()), places, granted and granted.scheduler)

@@ -1,9 +1,7 @@
 """Counting a job's traffic, from one ``init`` to its ``finalize``."""
 
 import json
-import os
 import time
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,16 +17,15 @@ from scoll.platform import waiting
 
 
 class Monitor:
-    """One PE's counters. Making them is collective, and finds out early if ``path`` is no good."""
+    """One PE's counters. Making them is collective, and refuses a ``path`` that is unfit."""
 
     def __init__(self, everyone: Group, path: str) -> None:
         world = self._world = everyone.world
-        self._path = Path(os.path.expanduser(path)).absolute()
-        if not everyone.gather(world.rank == 0 and _writable(self._path))[0][0]:
-            raise ConfigError(
-                f"PYSHMEM_MONITOR: PE 0 cannot write {self._path}; "
-                "name an ordinary file in a folder that exists"
-            )
+        self._path = recording.locate(path)
+        problem = recording.obstacle(path) if world.rank == 0 else None
+        if everyone.gather(bool(problem))[0][0]:
+            problem = problem or f"{self._path}; its own error says why"
+            raise ConfigError(f"PYSHMEM_MONITOR: PE 0 cannot write {problem}")
         self._components = [component.name for component in selection.components()]
         self._counters = Counters(world.size, len(self._components))
         self._traffic = np.zeros((len(TRAFFIC), world.size, 2), np.int64)
@@ -50,7 +47,7 @@ class Monitor:
 
     def gather(self) -> list[recording.Record]:
         """Return the counts of all PEs on PE 0, and none on the others. This is collective."""
-        world = self._world  # mpi4py's own gather needs COMM_SELF, which a session lacks
+        world = self._world  # mpi4py's own gather needs COMM_SELF, which an MPI session lacks
         own = json.dumps(self._record()).encode() + b"\n"
         lengths = world.allgather(len(own))
         lines = bytearray(0 if world.rank else sum(lengths))
@@ -92,9 +89,3 @@ class Monitor:
                 if seconds
             ],
         }
-
-
-def _writable(path: Path) -> bool:
-    if os.path.exists(path):
-        return os.path.isfile(path) and os.access(path, os.R_OK | os.W_OK)
-    return os.path.isdir(path.parent) and os.access(path.parent, os.W_OK)

@@ -4,18 +4,24 @@ import contextlib
 import fcntl
 import json
 import os
+import re
 import time
+from io import BufferedRandom, BufferedReader
 from pathlib import Path
 from typing import Any
 
-from pyshmem.errors import ArgumentError
+from pyshmem.errors import ArgumentError, ConfigError
 
 FORMAT = "pyshmem-monitor"
 VERSION = 1
 
+_FOREIGN = "which exists and is not a monitor file; name another file, or delete it"
+_OUR_START = re.compile(rb'{\s*"format":\s*"%s"' % FORMAT.encode())
+_BEFORE_TEXT = b"\xef\xbb\xbf\xff\xfe\0 \t\r\n"  # byte order marks and white space
+
 Record = dict[str, Any]
 
-# The fields of each level. A list has any number of entries like its one.
+# The fields that a file must have, with their types. [X] stands for a list of any number of X.
 _NUMBER = (int, float)
 _PE = {
     "pe": int,
@@ -35,13 +41,30 @@ def read(path: Path) -> list[Record]:
     """Return the cycles of a file, or raise ``ArgumentError`` if it is not one of ours."""
     with path.open("rb") as file:
         try:
-            return _parse(file.read() if file.peek(1).lstrip()[:1] == b"{" else b"")
+            return _parse(_contents(file))
         except ArgumentError as error:
             raise ArgumentError(f"{path} {error}") from None
 
 
+def locate(name: str) -> Path:
+    """Return the file that a user means by ``name``, wherever the program goes later."""
+    return Path(os.path.expanduser(name)).absolute()
+
+
+def obstacle(name: str) -> str | None:
+    """Name the file and say why a job must not record in it, or return None if it may."""
+    path = locate(name)
+    if not os.path.exists(path):
+        usable = os.path.isdir(path.parent) and os.access(path.parent, os.W_OK)
+    elif usable := os.path.isfile(path) and os.access(path, os.R_OK | os.W_OK):
+        with path.open("rb") as file:
+            if not _replaceable(file):
+                return f"{path}, {_FOREIGN}"
+    return None if usable else f"{path}; name an ordinary file in a folder that exists"
+
+
 def add_cycle(path: Path, pes: list[Record]) -> None:
-    """Add to the file if this job has written it, and else replace it.
+    """Add to the file if this job has written it, and replace it if an earlier job has.
 
     A job's cycles may have different first PEs and may overlap, so only the file knows them all.
     Those that ended before this process began are another job's.
@@ -49,14 +72,34 @@ def add_cycle(path: Path, pes: list[Record]) -> None:
     with path.open("a+b") as file:
         with contextlib.suppress(OSError):  # some parallel file systems are mounted without locks
             fcntl.flock(file, fcntl.LOCK_EX)
-        file.seek(0)
+        if not _replaceable(file):  # the program itself may have written it since init
+            raise ConfigError(f"PYSHMEM_MONITOR: PE 0 cannot write {path}, {_FOREIGN}")
         cycles, began = [], _process_start()
         with contextlib.suppress(ArgumentError):
-            cycles = [cycle for cycle in _parse(file.read()) if cycle["ended"] > began]
+            cycles = [cycle for cycle in _parse(_contents(file)) if cycle["ended"] > began]
         cycles.append({"ended": time.time(), "pes": pes})
         text = json.dumps({"format": FORMAT, "version": VERSION, "cycles": cycles})
         file.truncate(0)
         file.write(f"{text}\n".encode())
+
+
+def _contents(file: BufferedReader | BufferedRandom) -> bytes:
+    """Read a file if it starts as a JSON object does. Any other may be huge, and gives b""."""
+    return file.read() if file.peek(1).lstrip(_BEFORE_TEXT)[:1] == b"{" else b""
+
+
+def _replaceable(file: BufferedReader | BufferedRandom) -> bool:
+    """Tell whether a file is empty or a monitor file, even one cut short; then rewind it."""
+    file.seek(0)
+    try:
+        if not file.peek(1) or _OUR_START.match(file.peek(1)):
+            return True
+        _parse(_contents(file))
+    except ArgumentError:
+        return False
+    finally:
+        file.seek(0)
+    return True
 
 
 def _process_start() -> float:

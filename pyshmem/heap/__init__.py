@@ -35,7 +35,8 @@ class Heap:
         # Memory that a network card may have registered has to keep its pages.
         self._may_punch = not everyone.world.spans_nodes
         if size is None:
-            fitting = memory.addressable() // node.size - SCRATCH
+            room = memory.addressable() - MOST_ALIGNED  # the segment's header takes that much
+            fitting = (room // node.size & -MOST_ALIGNED) - SCRATCH
             wanted = memory.installed() if self._may_punch else _DEFAULT_ACROSS_NODES
             size = min(row[0] for row in everyone.gather(max(0, min(wanted, fitting))))
         self.size = _round_up(size, LINE)

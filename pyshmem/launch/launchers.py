@@ -19,14 +19,21 @@ from pyshmem.startup import library
 
 _AGENTS = {"LSF": "blaunch", "Slurm": "srun"}
 
+# Two settings of Open MPI, by their names in versions 5 and 4. Version 5 takes both.
+_BINDING = ("PRTE_MCA_hwloc_default_binding_policy", "OMPI_MCA_hwloc_base_binding_policy")
+_MAPPING = ("PRTE_MCA_rmaps_default_mapping_policy", "OMPI_MCA_rmaps_base_mapping_policy")
+
 
 class Job(NamedTuple):
-    """What to start where. With no ``places`` the job is on this machine."""
+    """What to start where, and the names of the ``variables`` that every host has to get.
+
+    ``places`` gives each host its number of PEs. If it is empty, the job is on this machine.
+    """
 
     size: int
     places: dict[str, int]
     scheduler: Scheduler | None
-    variables: Sequence[str]
+    variables: Sequence[str] = ()
 
 
 class Launcher(abc.ABC):
@@ -84,16 +91,32 @@ class OpenMPI(Launcher):
 
     forwards = frozenset({signal.SIGUSR1, signal.SIGUSR2})
 
+    def environment(self, job: Job) -> dict[str, str]:
+        # By default it binds each PE to a core, and refuses a host with more PEs than cores.
+        # A mapping with PE=N is the user's way of asking for N cores each.
+        if _setting(_BINDING) or "pe=" in _setting(_MAPPING):
+            return {}
+        return {_BINDING[self.major < 5]: "none"}
+
     def _arguments(self, job: Job, program: list[str]) -> list[str]:
-        if not job.places:  # beside --host, this option would pile the PEs on the first host
+        if not job.places:
             return ["--oversubscribe", *_sized(job, program)]
         # Called by its full path, mpiexec uses its own prefix on every host.
         options = ["--host", hostlist.spell(job.places)]
+        # The counts in --host are exact. If it may exceed them, it piles all PEs on the first host.
+        unit, *rest = _setting(_MAPPING).split(":")
+        rest = [word for word in rest if "oversub" not in word]
+        options += ["--map-by", ":".join([unit or "slot", *rest, "nooversubscribe"])]
         if job.scheduler == "LSF":
             mca, plm = ("--prtemca", "plm_ssh") if self.major >= 5 else ("--mca", "plm_rsh")
             options += [mca, f"{plm}_agent", "blaunch", mca, f"{plm}_no_tree_spawn", "1"]
         options += [word for name in job.variables for word in ("-x", name)]
         return options + _sized(job, program)
+
+
+def _setting(names: Sequence[str]) -> str:
+    """Return the user's value of one of Open MPI's settings, in lower case; "" if there is none."""
+    return next(filter(None, map(os.environ.get, names)), "").strip().lower()
 
 
 def _sized(job: Job, program: list[str]) -> list[str]:

@@ -19,12 +19,16 @@ __all__ = ["start_mpi"]
 def start_mpi(settings: Settings, comm: "MPI.Comm | None" = None) -> None:
     """Have MPI running, with as much thread support as works, until the process exits.
 
-    A ``comm`` that exists before MPI is initialized comes from a session, which needs no more.
+    A ``comm`` that exists before MPI is initialized comes from a session, which needs no MPI_Init.
     """
     defaults.apply(config.site_file().environment)
     if comm is not None and not _started():
         return
-    standalone = settings[config.STANDALONE] or launcher_env.belongs_to_ancestor()
+    standalone = (
+        settings[config.STANDALONE]
+        or launcher_env.belongs_to_ancestor()
+        or launcher_env.typed_at_slurm_shell()
+    )
     if not _started():
         if standalone:
             launcher_env.forget()
@@ -49,10 +53,10 @@ def _initialize(patience: float) -> None:
     library.load()
     from mpi4py import MPI
 
-    if MPI.Is_initialized():  # MPI4PY_RC_INITIALIZE has the last word
+    if MPI.Is_initialized():  # MPI4PY_RC_INITIALIZE made the import start it
         return
     guards.check_protocol()
-    defaults.apply(defaults.for_mpi(*MPI.get_vendor(), launcher_env.spans_nodes()))
+    defaults.apply(defaults.for_loaded_mpi(launcher_env.spans_nodes()))
     level = os.environ.get(defaults.THREAD_LEVEL) or mpi4py.rc.thread_level
     with watchdog.report_slow_start(patience):
         MPI.Init_thread(getattr(MPI, f"THREAD_{level.upper()}", MPI.THREAD_MULTIPLE))

@@ -14,6 +14,13 @@ def apply(variables: Mapping[str, str]) -> None:
         os.environ.setdefault(name, value)
 
 
+def for_loaded_mpi(spans_nodes: bool | None) -> dict[str, str]:
+    """Return the variables for a job on the MPI that mpi4py has loaded."""
+    from mpi4py import MPI
+
+    return for_mpi(*MPI.get_vendor(), spans_nodes)
+
+
 def for_mpi(vendor: str, version: tuple[int, ...], spans_nodes: bool | None) -> dict[str, str]:
     """Return the variables for a job on this MPI. ``spans_nodes`` is None where it is unknown."""
     wanted = {}

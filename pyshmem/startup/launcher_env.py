@@ -1,10 +1,13 @@
 """What a launcher has told this process through its environment."""
 
+import contextlib
 import os
+import re
 from collections.abc import Mapping
 
 from pyshmem.startup import library
 
+# Set by a PE, so that the processes that it starts do not take themselves for its rank.
 _CLAIM = "_PYSHMEM_RANK_TAKEN"
 
 # Together these tell one rank of one job from any other.
@@ -18,13 +21,29 @@ _SIZES = (
     ("SLURM_STEP_NUM_TASKS", "", "srun"),
 )
 
-# The beginnings of the names by which an MPI library finds its launcher.
-_CONTACT = (
-    *("PMI_", "PMIX_", "MPI_LOCAL", "HYDRA_BSTRAP_", "I_MPI_HYDRA_UUID", "PRTE_LAUNCHED"),
-    *("OMPI_COMM_WORLD_", "OMPI_UNIVERSE_", "OMPI_APP_CTX_", "OMPI_NUM_APP_CTX"),
-    *("OMPI_MCA_ess", "OMPI_MCA_orte_", "OMPI_MCA_pmix", "OMPI_MCA_num_procs"),
-    *("SLURM_STEP", "SLURM_PROCID", _CLAIM),
+# The names by which an MPI library finds its launcher, after a variable that shows that launcher.
+# Users' own settings begin in the same ways (PMIX_MCA_gds, PMI_DEBUG, OMPI_MCA_orte_tmpdir_base),
+# so a prefix will not do.
+_PMI = (
+    "PMI_(FD|PORT|ID|RANK|SIZE|JOBID|KVSNAME|SPAWNED|HOSTNAME|LOCAL_.*|UNIVERSE_SIZE|CONTROL_PORT"
+    "|SHARED_SECRET)|MPI_LOCAL.*|HYDRA_BSTRAP_.*|I_MPI_HYDRA_UUID"
 )
+_CONTACT = {
+    "PMI_FD": _PMI,
+    "PMI_RANK": _PMI,
+    "PMI_ID": _PMI,
+    "PMIX_RANK": (
+        "PMIX_(NAMESPACE|RANK|ID|HOSTNAME|VERSION|SERVER_.*|SYSTEM_TMPDIR|SECURITY_MODE|.*_MODULE"
+        "|DSTORE_.*|BFROP_BUFFER_TYPE)|PRTE_LAUNCHED"
+    ),
+    "OMPI_COMM_WORLD_SIZE": (
+        "OMPI_(COMM_WORLD_.*|UNIVERSE_.*|APP_CTX_.*|NUM_APP_CTX|MCA_(ess.*|pmix|num_procs))"
+        "|OMPI_MCA_orte_(.*_uri|ess_.*|app_num|num_nodes|launch|.*_session_dir|.*bound_at_launch"
+        "|applied_binding|precondition_transports)"
+    ),
+    "SLURM_PROCID": "SLURM_(STEP.*|PROCID|PTY_.*)",
+    _CLAIM: _CLAIM,
+}
 
 
 def number(name: str) -> int | None:
@@ -35,12 +54,39 @@ def number(name: str) -> int | None:
 
 def intended_size() -> tuple[int, str] | None:
     """Return the number of ranks that the launcher started, and a description of that launcher."""
+    if _may_be_typed():
+        return None
     for total, _, launcher in _SIZES:
         if size := number(total):
-            # What is typed at the shell of "srun --pty" or salloc is not one of the step's tasks.
-            typed = launcher == "srun" and "SLURM_PTY_PORT" in os.environ
-            return None if typed else (size, f"{launcher}, as {total}={size} shows")
+            return size, f"{launcher}, as {total}={size} shows"
     return None
+
+
+def typed_at_slurm_shell() -> bool:
+    """Tell whether this command was typed at the shell of ``srun --pty`` or ``salloc``.
+
+    It then has the variables of the step's first task, but the other tasks do not run it.
+    """
+    if not _may_be_typed():
+        return False
+    ancestor = os.getppid()
+    with contextlib.suppress(OSError):  # the last ancestor that this process can see
+        while True:
+            with open(f"/proc/{ancestor}/cmdline", "rb") as file:
+                program, *words = file.read().rstrip(b"\0").split(b"\0")
+            if program.startswith(b"slurmstepd"):
+                break
+            # A shell that has neither a script nor a command takes its commands from the user.
+            if program.endswith(b"sh") and all(word.startswith(b"-") for word in words):
+                return True
+            ancestor = parent(ancestor)
+    return False
+
+
+def _may_be_typed() -> bool:
+    """Tell whether the variables are those of the one task to which Slurm gives a terminal."""
+    under_mpiexec = any(local in os.environ for _, local, _ in _SIZES)
+    return "SLURM_PTY_PORT" in os.environ and not under_mpiexec and rank() == 0
 
 
 def rank() -> int:
@@ -104,9 +150,9 @@ def parent(pid: int) -> int:
 
 def forget() -> None:
     """Remove the launcher's variables, so that MPI starts as it would under plain ``python``."""
-    if _identity(os.environ):
-        for name in [name for name in os.environ if name.startswith(_CONTACT)]:
-            del os.environ[name]
+    contact = "|".join(names for sign, names in _CONTACT.items() if sign in os.environ)
+    for name in [name for name in os.environ if re.fullmatch(contact, name)]:
+        del os.environ[name]
 
 
 def _identity(environ: Mapping[str, str]) -> str:

@@ -5,6 +5,8 @@ import sys
 
 from pyshmem.errors import LaunchError
 
+_PROVIDERS = "FI_PROVIDER_PATH"
+
 
 def load() -> None:
     """Import ``mpi4py.MPI`` without starting MPI. If it is started, mpi4py ends it at exit."""
@@ -12,6 +14,7 @@ def load() -> None:
         return
     import mpi4py
 
+    providers_chosen = _PROVIDERS in os.environ
     before = mpi4py.rc.initialize
     mpi4py.rc.initialize = False
     if mpi4py.rc.finalize is None:
@@ -25,6 +28,11 @@ def load() -> None:
         ) from error
     finally:
         mpi4py.rc.initialize = before
+    # For Intel's wheel mpi4py sets this to the folder above the one with the network providers.
+    if not providers_chosen and _PROVIDERS in os.environ:
+        folder = os.path.join(os.environ[_PROVIDERS], "libfabric")
+        if os.path.isdir(folder):
+            os.environ[_PROVIDERS] = folder
 
 
 def name() -> str:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from pyshmem.startup import launcher_env
 
-# mpi4py holds the GIL while MPI starts, so no thread can watch. This process does, until its
-# input closes, which it also does if the PE dies. 124 is timeout's status for "time is up".
+# mpi4py holds the GIL while MPI starts, so no thread can watch. This shell command does, until its
+# input is closed by the PE or by the PE's death. 124 is timeout's status for "time is up".
 _WATCH = 'timeout --foreground "$1" cat; [ $? = 124 ] && printf "%s\\n" "$2" >&2'
 
 

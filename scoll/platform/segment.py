@@ -6,16 +6,18 @@ It is not bound by the size of ``/dev/shm``, and goes away with the last process
 import ctypes
 import mmap
 import os
+import resource
 import struct
 from typing import NamedTuple
 
 _FORMAT = 1
 _HEADER = struct.Struct("qqq")  # format, token, owner
-_PROT_NONE, _MAP_FIXED, _MAP_NORESERVE = 0, 0x10, 0x4000
+_PROT_NONE, _MAP_FIXED, _MAP_NORESERVE, _MFD_CLOEXEC = 0, 0x10, 0x4000, 1
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _libc.mmap.restype = ctypes.c_ssize_t
 _libc.mmap.argtypes = [ctypes.c_size_t] * 2 + [ctypes.c_int] * 3 + [ctypes.c_long]
+_libc.memfd_create.argtypes = [ctypes.c_char_p, ctypes.c_uint]  # conda-forge's os module lacks it
 _libc.munmap.argtypes = [ctypes.c_size_t] * 2
 _libc.madvise.argtypes = [ctypes.c_size_t] * 2 + [ctypes.c_int]
 
@@ -54,8 +56,11 @@ class Segment:
     @classmethod
     def create(cls, size: int, align: int = mmap.PAGESIZE) -> "Segment":
         """Make a segment that others can attach to, with its ``ticket``, until ``seal``."""
+        limit = resource.getrlimit(resource.RLIMIT_FSIZE)[0]
+        if limit != resource.RLIM_INFINITY and align + size > limit:  # or the kernel sends SIGXFSZ
+            raise OSError(f"shared memory counts as a file, and ulimit -f allows {limit:,} bytes")
         token = int.from_bytes(os.urandom(7))
-        descriptor = os.memfd_create(_name(token))
+        descriptor = _checked(_libc.memfd_create(_name(token).encode(), _MFD_CLOEXEC))
         segment = cls(size, align, descriptor)
         os.ftruncate(descriptor, align + size)
         os.pwrite(descriptor, _HEADER.pack(_FORMAT, token, os.getpid()), 0)
@@ -104,7 +109,10 @@ def _name(token: int) -> str:
 
 
 def _map(*arguments: int) -> int:
-    address: int = _libc.mmap(*arguments)
-    if address == -1:
+    return _checked(_libc.mmap(*arguments))
+
+
+def _checked(result: int) -> int:
+    if result == -1:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-    return address
+    return result
