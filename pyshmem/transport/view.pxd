@@ -19,11 +19,11 @@ cdef struct Run:
     Py_ssize_t step
 
 cdef void view_of(View *view, ndarray array, Py_ssize_t count) noexcept
-cdef View packed(char *data, View *like) noexcept
-cdef void select(View *view, Py_ssize_t stride, Py_ssize_t block) noexcept
-cdef bint is_dense(View *view) noexcept
+cdef View packed(char *data, View *like) noexcept nogil
+cdef void select(View *view, Py_ssize_t stride, Py_ssize_t block) noexcept nogil
+cdef bint is_dense(View *view) noexcept nogil
 cdef Run run_at(View *view, Py_ssize_t index) noexcept nogil
-cdef Run span(View *view) noexcept
-cdef bint overlap(View *one, View *other) noexcept
+cdef Run span(View *view) noexcept nogil
+cdef bint overlap(View *one, View *other) noexcept nogil
 cdef void move(View *target, View *source) noexcept nogil
 cdef ndarray pack(View *view)
