@@ -99,7 +99,7 @@ def span(view: pointer[View]) -> Run:
             else run_at(view, view.count - 1).offset
         )
         bounds.offset += min(reach, 0)
-        bounds.count += abs(reach)
+        bounds.count += max(reach, -reach)
     return bounds
 
 
