@@ -6,6 +6,8 @@ starts four ranks with plain ``mpiexec``, two on ``hosta`` and two on ``hostb``.
 own name, network, IPC, ``/dev/shm`` and ``TMPDIR``, and all share the other files. The launcher
 runs on one more host, ``head``, where stand-ins for ``ssh`` and ``blaunch`` come first on PATH.
 Whatever still runs when the command ends is reported, then ends with the namespaces.
+
+``--delay`` slows the link, and ``--with`` adds a real ``sshd``, Slurm or podman; both need root.
 """
 
 import argparse
@@ -21,7 +23,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests import launcher
+from tests import launcher, services
+from tests.services import PATH
 
 ROOT = Path(__file__).resolve().parent.parent
 NAMES = [f"host{letter}" for letter in string.ascii_lowercase]
@@ -30,15 +33,15 @@ UNSHARE = ["unshare", "--net", "--mount", "--uts", "--ipc"]
 SANDBOX = [
     *UNSHARE,
     *(["--user", "--map-root-user"] if os.geteuid() else []),
-    *["--pid", "--fork", "--kill-child", "--mount-proc"],
+    *["--cgroup", "--pid", "--fork", "--kill-child", "--mount-proc"],
 ]
-PATH = os.pathsep.join([*os.get_exec_path(), "/usr/sbin", "/sbin"])
 NO_IPV6 = "f=/proc/sys/net/ipv6/conf/default/disable_ipv6; [ ! -w $f ] || echo 1 >$f"
 
 HEAD = f"""
 {NO_IPV6}
 mount -t sysfs sysfs /sys
 mount --bind "$1/hosts" /etc/hosts
+[ -z "$2" ] || mount -t tmpfs -o mode=755 tmpfs /run
 ip link set lo up
 ip link add bridge0 type bridge
 ip address add {SUBNET}.254/24 dev bridge0
@@ -88,13 +91,15 @@ def unavailable():
     return f"cannot make namespace hosts: {probe.stderr.strip()}" if probe.returncode else None
 
 
-def command(counts, program, *, interleave=False, on_head=False, report=None):
+def command(counts, program, *, interleave=False, on_head=False, report=None, delay=0, real=()):
     """Return the command line of this module that runs ``program`` on new hosts."""
     return [
         *[sys.executable, "-m", "tests.hosts", ",".join(map(str, counts))],
         *(["--interleave"] if interleave else []),
         *(["--on-head"] if on_head else []),
         *(["--report", str(report)] if report else []),
+        *(["--delay", str(delay)] if delay else []),
+        *(f"--with={service}" for service in real),
         *["--", *program],
     ]
 
@@ -120,14 +125,15 @@ def _places(counts, interleave):
     return [name for _, name in (sorted(slots) if interleave else slots)]
 
 
-def _make_hosts(folder, names):
+def _make_hosts(folder, names, own_run_folder):
     """Make the bridge, the hosts and the agents. Return the processes that hold the hosts."""
     addresses = {name: f"{SUBNET}.{number}" for number, name in enumerate(names, 1)}
     table = {"localhost": "127.0.0.1", "head": f"{SUBNET}.254"} | addresses
     (folder / "hosts").write_text("".join(f"{ip} {name}\n" for name, ip in table.items()))
     (folder / "launches").touch()
     socket.sethostname("head")
-    subprocess.run(["sh", "-ec", HEAD, "head", folder], env={"PATH": PATH}, check=True)
+    arguments = [folder, "yes" if own_run_folder else ""]
+    subprocess.run(["sh", "-ec", HEAD, "head", *arguments], env={"PATH": PATH}, check=True)
     holders = {
         name: subprocess.Popen(
             [*UNSHARE, "sh", "-ec", HOST, "host", name, address],
@@ -150,12 +156,15 @@ def _make_hosts(folder, names):
     return list(holders.values())
 
 
-def _survivors(holders):
+def _processes():
+    return {name for name in os.listdir("/proc") if name.isdigit()}
+
+
+def _survivors(before):
     """Return the command lines of what the job left running, after giving it 2 s to end."""
-    ours = {1} | {holder.pid for holder in holders}
     deadline = time.monotonic() + 2
     while True:
-        pids = [name for name in os.listdir("/proc") if name.isdigit() and int(name) not in ours]
+        pids = sorted(_processes() - before)
         try:
             alive = [pid for pid in pids if "(zombie)" not in _read(f"/proc/{pid}/status")]
             lines = [_read(f"/proc/{pid}/cmdline").replace("\0", " ") for pid in alive]
@@ -170,12 +179,17 @@ def _run_inside(options):
     """Be process 1 of the sandbox: make the hosts, run the program, and report."""
     folder = Path(options.inside)
     names = NAMES[: len(options.counts)]
-    holders = _make_hosts(folder, names)
+    _holders = _make_hosts(folder, names, bool(options.real))  # the hosts last as long as these
+    env = {"PATH": f"{folder}/bin:{os.environ['PATH']}", "TMPDIR": str(folder)}
+    if options.delay:
+        services.delay(folder, names, options.delay)
+    for service in options.real:
+        env |= getattr(services, service)(folder, names)
+    before = _processes()
     program = options.program
     if not options.on_head:
         places = _places(options.counts, options.interleave)
         program = launcher.command(len(places), places, str(folder / "bin" / "blaunch")) + program
-    env = {"PATH": f"{folder}/bin:{os.environ['PATH']}", "TMPDIR": str(folder)}
     job = subprocess.Popen(program, env=os.environ | launcher.ALLOW_ROOT | env)
     while (ended := os.wait())[0] != job.pid:  # process 1 also inherits every orphan
         pass
@@ -183,7 +197,7 @@ def _run_inside(options):
     between = sum(counters[name][0] for name in names) - counters["bridge0"][0]
     report = {
         "link_bytes": between,
-        "survivors": _survivors(holders),
+        "survivors": _survivors(before),
         "launches": _read(folder / "launches").splitlines(),
     }
     if options.report:
@@ -206,11 +220,20 @@ def main():
     parser.add_argument("--interleave", action="store_true", help="deal ranks to hosts in turn")
     parser.add_argument("--on-head", action="store_true", help="run the program once, on head")
     parser.add_argument("--report", help="file for the link's bytes, survivors and launches")
+    parser.add_argument(
+        "--delay", type=float, default=0, metavar="MS", help="added to each packet, host to host"
+    )
+    parser.add_argument(
+        "--with", dest="real", action="append", default=[], choices=["sshd", "slurm", "podman"]
+    )
     parser.add_argument("--inside", help=argparse.SUPPRESS)
     parser.add_argument("program", nargs="+")
     options = parser.parse_args()
     if options.inside:
         return _run_inside(options)
+    for service in options.real + ["delay"] * bool(options.delay):
+        if reason := services.missing(service):
+            parser.error(reason)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # either one kills the sandbox
     with tempfile.TemporaryDirectory(prefix="hosts-") as folder:
         inside = [sys.executable, "-m", "tests.hosts", "--inside", folder, *sys.argv[1:]]

@@ -12,42 +12,51 @@ from pathlib import Path
 import pytest
 
 from tests import hosts as namespace_hosts
-from tests import launcher
+from tests import launcher, services
 
 ROOT = namespace_hosts.ROOT
 PYSHMEM = [sys.executable, "-m", "pyshmem"]
 
 
-def run(args, n, env=None, timeout=60, hosts=None, *, interleave=False):
+def run(args, n, env=None, timeout=60, hosts=None, *, interleave=False, delay=0):
     """Run ``python *args`` on ``n`` PEs under plain ``mpiexec``; return a ``CompletedProcess``.
 
     ``n=None`` uses no launcher. ``hosts=(3, 1)`` puts the PEs on namespace hosts, in blocks or,
     with ``interleave``, in turn; the result then has the attributes that ``on_head`` lists.
+    ``delay`` is the milliseconds that the link adds to each packet.
     """
     program = [sys.executable, *map(str, args)]
     if hosts:
         assert n == sum(hosts), f"{n} PEs do not fill hosts of {hosts}"
-        return _on_hosts(hosts, program, env, timeout, interleave=interleave)
+        return _on_hosts(hosts, program, env, timeout, interleave=interleave, delay=delay)
     # On one node Open MPI uses neither of these, but spends a second of each start probing them.
     env = {"OMPI_MCA_btl": "^ofi,uct"} | (env or {})
     return call(program if n is None else launcher.command(n) + program, env, timeout)
 
 
-def script(code, n, env=None, timeout=60, hosts=None, *, interleave=False):
+def script(code, n, env=None, timeout=60, hosts=None, *, interleave=False, delay=0):
     """Do as ``run`` with a string of code, which is saved as ``script.py``."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "script.py")
         path.write_text(code, encoding="utf-8")
-        return run([path], n, env, timeout, hosts, interleave=interleave)
+        return run([path], n, env, timeout, hosts, interleave=interleave, delay=delay)
 
 
-def on_head(command, env=None, timeout=60, hosts=2):
+def on_head(command, env=None, timeout=60, hosts=2, real=()):
     """Run a command that starts its own job, beside ``hosts`` namespace hosts.
 
+    ``real`` names services to start for it: "sshd", "slurm" or "podman".
     The result also has ``link_bytes`` (sent from host to host, without the launcher's traffic),
     ``survivors`` (command lines of what was left running) and ``launches`` ("ssh hosta", ...).
     """
-    return _on_hosts((1,) * hosts, list(map(str, command)), env, timeout, on_head=True)
+    return _on_hosts((1,) * hosts, list(map(str, command)), env, timeout, on_head=True, real=real)
+
+
+def lacking(reason):
+    """Skip a test for which this machine lacks something. In CI, which installs it all, fail."""
+    if os.environ.get("PYSHMEM_TEST_EVERYTHING"):
+        pytest.fail(f"{reason}, and PYSHMEM_TEST_EVERYTHING is set", pytrace=False)
+    pytest.skip(reason)
 
 
 def call(command, env=None, timeout=60):
@@ -101,7 +110,10 @@ def _environment(changes):
 
 def _on_hosts(counts, program, env, timeout, **options):
     if reason := namespace_hosts.unavailable():
-        pytest.skip(reason)
+        lacking(reason)
+    for service in [*options.get("real", ()), *["delay"] * bool(options.get("delay"))]:
+        if reason := services.missing(service):
+            lacking(reason)
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.json")
         command = namespace_hosts.command(counts, program, report=report, **options)

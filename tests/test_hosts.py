@@ -32,6 +32,27 @@ def test_mpi_sees_separate_nodes_and_its_bytes_cross_the_link(hosts, interleave,
     assert result.survivors == []
 
 
+ROUND_TRIP = """
+import time
+from mpi4py import MPI
+
+world, trips = MPI.COMM_WORLD, []
+for _ in range(3):
+    began = time.monotonic()
+    world.Send(b"x", 1) if world.rank == 0 else world.Recv(bytearray(1), 0)
+    world.Recv(bytearray(1), 1) if world.rank == 0 else world.Send(b"x", 0)
+    trips.append(time.monotonic() - began)
+if world.rank == 0:
+    print(min(trips))
+"""
+
+
+def test_a_delay_holds_up_each_direction():
+    result = jobs.script(ROUND_TRIP, 2, hosts=(1, 1), delay=10)
+    assert (result.returncode, result.survivors) == (0, []), result.stderr
+    assert float(result.stdout) >= 0.019
+
+
 def test_a_process_left_on_a_host_is_reported():
     result = jobs.on_head(["ssh", "hostb", "hostname; sleep 77 & exit 3"])
     assert (result.returncode, result.stdout) == (3, "hostb\n")
