@@ -1,4 +1,4 @@
-from numpy cimport ndarray
+from numpy cimport dtype as DType, ndarray
 
 from pyshmem.heap.block cimport Block
 from pyshmem.job cimport TeamCore
@@ -8,6 +8,9 @@ cdef extern from "Python.h":
 
 cpdef ndarray readable(object array, str name)
 cpdef ndarray writable(object array, str name)
+cpdef ndarray values(object given, str name)
+cdef object field_runs(DType dtype)
+cpdef object parts(ndarray array)
 cpdef Block symmetric(ndarray array, str name)
 cdef char *word(ndarray array, str name) except NULL
 cdef int same_dtype(ndarray target, ndarray source) except -1

@@ -6,7 +6,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import cython
-import numpy as np
 from cython import NULL, Py_ssize_t, address, cast, declare, p_char, size_t
 from cython.cimports import numpy as cnp
 from cython.cimports.cpython.long import PyLong_AsLongAndOverflow
@@ -14,38 +13,74 @@ from cython.cimports.pyshmem.job import job
 from cython.cimports.pyshmem.transport.view import Run, View, span, view_of
 
 from pyshmem import errors
+from pyshmem.arguments import dtypes, foreign
 
 if TYPE_CHECKING:
-    from cython.cimports.pyshmem.arguments.checks import Block, TeamCore, clipped, ndarray
+    from cython.cimports.pyshmem.arguments.checks import Block, DType, TeamCore, clipped, ndarray
 
 cnp.import_array()
 
 
 def readable(array: Any, name: str) -> ndarray:
-    """Return an array, or anything with a buffer, as an array."""
-    if cnp.PyArray_Check(array):
+    """Return any array in main memory as a plain ndarray, without a copy if it allows that."""
+    if cnp.PyArray_CheckExact(array):
         return cast(ndarray, array)
-    hint = ""
-    if isinstance(array, np.generic):
-        hint = ". a[i] is a copy of an element; a[i:i+1] is the element itself"
-    elif isinstance(array, (int, float, complex)):
-        hint = ". For a single number use p, g, allreduce or bcast"
-    else:
-        try:
-            return np.asarray(memoryview(array))
-        except TypeError:
-            pass
-    raise errors.ArgumentTypeError(
-        f"{name} must be a NumPy array, not {type(array).__name__}{hint}"
-    )
+    return foreign.as_ndarray(array, name, False)
 
 
 def writable(array: object, name: str) -> ndarray:
-    """Do as ``readable`` for an array that will be written."""
-    result: ndarray = readable(array, name)
+    """Do as ``readable`` for an array that will be written. The result is never a copy."""
+    result: ndarray = (
+        cast(ndarray, array)
+        if cnp.PyArray_CheckExact(array)
+        else foreign.as_ndarray(array, name, True)
+    )
     if not cnp.PyArray_ISWRITEABLE(result):
         raise errors.ArgumentError(f"{name} is read-only; pass a writable array")
     return result
+
+
+def values(given: Any, name: str) -> ndarray:
+    """Do as ``readable``, and also take scalars and nested sequences, as ``np.asarray`` does."""
+    if cnp.PyArray_CheckExact(given):
+        return cast(ndarray, given)
+    if isinstance(given, (list, tuple)):
+        _unmasked(given, name, 0)
+    elif not isinstance(given, (int, float, cnp.generic, str, bytes)) and foreign.is_array(given):
+        return foreign.as_ndarray(given, name, False)
+    try:
+        return cnp.PyArray_FROM_O(given)
+    except (ValueError, TypeError) as error:
+        raise errors.ArgumentError(f"{name} does not make an array: {error}") from None
+
+
+@cython.cfunc
+@cython.exceptval(-1)
+def _unmasked(items: Any, name: str, depth: cython.int) -> cython.int:
+    """Refuse nested sequences in which a mask hides something, since NumPy would drop the mask."""
+    for item in items:
+        if isinstance(item, (list, tuple)):
+            if depth < 64:  # no array has more axes
+                _unmasked(item, name, depth + 1)
+        elif cnp.PyArray_Check(item) and not cnp.PyArray_CheckExact(item):
+            foreign.as_ndarray(item, name, False)
+    return 0
+
+
+def field_runs(dtype: DType) -> Any:
+    """Return the offset and length of each run of bytes that fields cover, or None if all are."""
+    return dtypes.field_runs(dtype) if dtype.type_num == cnp.NPY_VOID else None
+
+
+def parts(array: ndarray) -> Any:
+    """Return a view of each run of bytes that a record's fields cover, or None if it has no gaps.
+
+    The gaps of a view such as ``a[["x", "y"]]`` are the other fields, and must not be written.
+    """
+    runs = field_runs(array.descr)
+    if runs is None:
+        return None
+    return [cast(object, array).view(part)["bytes"] for part in dtypes.part_dtypes(array.descr)]
 
 
 def symmetric(array: ndarray, name: str) -> Block:

@@ -11,9 +11,11 @@ from cython import address, cast, declare
 from cython.cimports import numpy as cnp
 from cython.cimports.cpython.long import PyLong_AsLongLongAndOverflow
 from cython.cimports.libc.stdint import int32_t, int64_t, uint32_t, uint64_t
+from cython.cimports.pyshmem.arguments import checks
 from cython.cimports.pyshmem.transport.atomic import FLOAT32, FLOAT64, INT32, INT64, UINT32, Word
 
 from pyshmem import errors
+from pyshmem.arguments import conversion
 
 if TYPE_CHECKING:
     from cython.cimports.pyshmem.arguments.numbers import DType
@@ -27,7 +29,7 @@ def plain_type(dtype: DType) -> cython.int:
     """Return the type of word that a dtype is, or -1."""
     if dtype.byteorder != b"=" and not cnp.PyArray_ISNBO(dtype.byteorder):
         return -1
-    if dtype.kind not in b"uif" or dtype.itemsize not in (4, 8):
+    if dtype.type_num >= cnp.NPY_OBJECT or dtype.kind not in b"uif" or dtype.itemsize not in (4, 8):
         return -1
     first: cython.int = UINT32 if dtype.kind == b"u" else INT32 if dtype.kind == b"i" else FLOAT32
     return first + (dtype.itemsize == 8)
@@ -87,42 +89,10 @@ def from_bits(bits: uint64_t, type: cython.int) -> object:
 
 
 def exactly(value: Any, dtype: Any, name: str) -> Any:
-    """Return an array of ``dtype`` with the given values. Only floats may be rounded."""
-    given = np.asarray(value)
-    if given.dtype == dtype:
+    """Return an array of ``dtype`` with the given values. Only a float dtype may round them."""
+    if cast(DType, dtype).type_num == cnp.NPY_VOID and dtype.names is not None:
+        return conversion.to_records(value, dtype, name, False)
+    given: cnp.ndarray = checks.values(value, name)
+    if given.descr is dtype or given.descr == dtype:
         return given
-    if (
-        dtype.kind in "iu"
-        and given.dtype.kind == "f"
-        and not isinstance(value, (np.ndarray, float))
-    ):
-        given = np.asarray(value, object)  # NumPy makes floats of a list such as [1, 2**63]
-    numeric = dtype.kind in "biufc"
-    if numeric and not (given.dtype.kind in "biufc" or _all_numbers(given)):
-        raise errors.ArgumentTypeError(f"{name} must be a number, not {value!r}")
-    if given.dtype.kind == "c" and dtype.kind != "c":
-        if given.imag.any():
-            raise errors.ValueRangeError(f"{name} is complex, but the array has dtype {dtype}")
-        given = given.real
-    try:
-        with np.errstate(all="ignore"):
-            result = given.astype(dtype) if numeric else np.asarray(value, dtype)
-            if dtype.kind in "fc":
-                fits = given.dtype.kind != "f" or np.isfinite(result) == np.isfinite(given)
-            else:
-                fits = dtype.kind == "V" or (
-                    result == given.astype(dtype.kind if dtype.kind in "SUMm" else given.dtype)
-                )
-        if np.all(fits):
-            return result
-    except (OverflowError, ValueError, TypeError):
-        pass
-    shown = f" ({value!r})" if given.ndim == 0 else ""
-    raise errors.ValueRangeError(f"{name}{shown} does not fit dtype {dtype}")
-
-
-@cython.cfunc
-def _all_numbers(array: Any) -> cython.bint:
-    return array.dtype == object and all(
-        [isinstance(x, (int, float, np.number)) for x in array.flat]
-    )
+    return conversion.convert(value, given, dtype, name, False)

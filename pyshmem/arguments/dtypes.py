@@ -1,0 +1,106 @@
+"""What a dtype's bytes hold, and a text from which another PE can make the same dtype."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import importlib
+from typing import Any
+
+import numpy as np
+
+from pyshmem import errors
+
+_FIRST_USER_TYPE = 256
+
+
+def from_a_package(dtype: np.dtype[Any]) -> bool:
+    """Tell whether a dtype is not NumPy's own. Then its ``kind`` and ``char`` may be anything."""
+    return not 0 <= dtype.num < _FIRST_USER_TYPE and not dtype.hasobject
+
+
+@functools.lru_cache(256)
+def field_runs(dtype: np.dtype[Any]) -> tuple[tuple[int, int], ...] | None:
+    """Return the offset and length of each run of bytes that fields cover, or None if all are."""
+    if dtype.subdtype:
+        inner = field_runs(dtype.base)
+        if inner is None:
+            return None
+        starts = range(0, dtype.itemsize, dtype.base.itemsize)
+        pieces = [(start + offset, length) for start in starts for offset, length in inner]
+    elif dtype.fields is not None:
+        pieces = []
+        for field, start, *_ in dtype.fields.values():
+            inner = field_runs(field)
+            whole = ((0, field.itemsize),) if inner is None else inner
+            pieces += [(start + offset, length) for offset, length in whole if length]
+    else:
+        return None
+    runs: list[tuple[int, int]] = []
+    for offset, length in sorted(pieces):
+        if runs and offset <= sum(runs[-1]):
+            runs[-1] = (runs[-1][0], max(runs[-1][1], offset + length - runs[-1][0]))
+        else:
+            runs.append((offset, length))
+    return None if sum(length for _, length in runs) == dtype.itemsize else tuple(runs)
+
+
+@functools.lru_cache(256)
+def part_dtypes(dtype: np.dtype[Any]) -> list[np.dtype[Any]]:
+    """Return, for each of the ``field_runs``, a record whose one field ``bytes`` is that run."""
+    size = dtype.itemsize
+    return [
+        np.dtype({"names": ["bytes"], "formats": [f"V{n}"], "offsets": [at], "itemsize": size})
+        for at, n in field_runs(dtype) or ()
+    ]
+
+
+@functools.lru_cache(256)
+def describe(dtype: np.dtype[Any], shape: tuple[int, ...]) -> bytes:
+    """Return the text for ``understand``."""
+    text = repr((shape, _plain(dtype))).encode()
+    if understand(text)[1] != dtype:
+        raise errors.DTypeError(f"dtype {dtype} cannot be named to other PEs; send a view as bytes")
+    return text
+
+
+@functools.lru_cache(256)
+def understand(text: bytes) -> tuple[tuple[int, ...], np.dtype[Any]]:
+    """Return the shape and dtype that ``describe`` was given."""
+    shape, plain = ast.literal_eval(text.decode())
+    return shape, _dtype(plain)
+
+
+def _plain(dtype: np.dtype[Any]) -> Any:
+    """Express a dtype in literals. NumPy's ``descr`` knows no packages and no reordered fields."""
+    if dtype.subdtype:
+        return _plain(dtype.base), dtype.shape
+    if dtype.fields is not None and dtype.names is not None:
+        fields: Any = [(*dtype.fields[name], None) for name in dtype.names]
+        return {
+            "names": list(dtype.names),
+            "formats": [_plain(field[0]) for field in fields],
+            "offsets": [field[1] for field in fields],
+            "titles": [field[2] for field in fields],
+            "itemsize": dtype.itemsize,
+            "aligned": dtype.isalignedstruct,
+        }
+    if from_a_package(dtype):
+        return [dtype.type.__module__, dtype.type.__name__, dtype.isnative]
+    return dtype.str
+
+
+def _dtype(plain: Any) -> Any:
+    if isinstance(plain, tuple):
+        return np.dtype((_dtype(plain[0]), plain[1]))
+    if isinstance(plain, dict):
+        record: Any = plain | {"formats": [_dtype(field) for field in plain["formats"]]}
+        return np.dtype(record)
+    if isinstance(plain, str):
+        return np.dtype(plain)
+    module, name, native = plain
+    try:
+        dtype = np.dtype(getattr(importlib.import_module(module), name))
+    except (ImportError, AttributeError, TypeError) as error:
+        raise errors.DTypeError(f"this PE cannot make the dtype {module}.{name}: {error}") from None
+    return dtype if native else dtype.newbyteorder()
