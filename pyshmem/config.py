@@ -25,6 +25,9 @@ PROGRESS_THREAD = Param(
     "PYSHMEM_PROGRESS_THREAD", boolean, True, "serve other nodes while this PE computes or sleeps"
 )
 SLOW_START = Param("PYSHMEM_SLOW_START", seconds, 30.0, "seconds until a start counts as stuck")
+STOP_WAIT = Param(
+    "PYSHMEM_STOP_WAIT", seconds, 300.0, "seconds that PEs get to finish after a signal to stop"
+)
 STANDALONE = Param(
     "PYSHMEM_STANDALONE", boolean, False, "be a job of one PE, whatever launcher started it"
 )
@@ -38,6 +41,7 @@ OWN: list[Param[Any]] = [
     LONG_WAIT,
     PROGRESS_THREAD,
     SLOW_START,
+    STOP_WAIT,
     STANDALONE,
 ]
 

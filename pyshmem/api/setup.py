@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 from typing import TYPE_CHECKING, NoReturn
 
-from pyshmem import errors
 from pyshmem.api.team import check_comm
-from pyshmem.arguments import checks
 from pyshmem.constants import MAJOR_VERSION, MINOR_VERSION, THREAD, THREAD_MULTIPLE, VENDOR_STRING
 from pyshmem.job import JOB
-from pyshmem.runtime.instance import Instance
-from pyshmem.runtime.lifecycle import Lifecycle
+from pyshmem.runtime import lifecycle
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -28,8 +24,6 @@ __all__ = [
     "query_thread",
 ]
 
-_lifecycle = functools.cache(Lifecycle)
-
 
 def init(comm: MPI.Intracomm | None = None) -> None:
     """Start the library, and MPI if it is not running. All PEs call this.
@@ -39,13 +33,12 @@ def init(comm: MPI.Intracomm | None = None) -> None:
     """
     if comm is not None:
         check_comm(comm)
-    _lifecycle().init(comm)
+    lifecycle.process_lifecycle().init(comm)
 
 
 def init_thread(requested: int = THREAD_MULTIPLE, comm: MPI.Intracomm | None = None) -> THREAD:
     """Do as ``init``, and return the level of thread support, MPI's whatever was requested."""
-    if checks.whole(requested, "requested") not in list(THREAD):
-        raise errors.ArgumentError(f"requested must be a member of THREAD, not {requested}")
+    lifecycle.check_thread_level(requested)
     init(comm)
     return query_thread()
 
@@ -55,16 +48,15 @@ def finalize() -> None:
 
     It runs at exit if the script does not call it. Symmetric arrays stay usable as ordinary ones.
     """
-    JOB.check()
-    _lifecycle().finalize()
+    lifecycle.running().finalize()
 
 
 def global_exit(status: int = 0) -> NoReturn:
-    """End all PEs at once, with ``status``. One PE is enough to call it."""
-    JOB.check()
-    ending = _lifecycle().ending
-    status = checks.whole(status, "status") % 256
-    ending.abort(status, f"{ending.name} called global_exit({status})" if status else "")
+    """Have all PEs flush their files, and end them with ``status``. One PE is enough to call it.
+
+    After a mismatch or a deadlock the status is 1 instead of 0.
+    """
+    lifecycle.running().global_exit(status)
 
 
 def query_initialized() -> bool:
@@ -74,10 +66,7 @@ def query_initialized() -> bool:
 
 def query_thread() -> THREAD:
     """Return the level of thread support, which is that of MPI."""
-    from mpi4py import MPI
-
-    levels = [MPI.THREAD_SINGLE, MPI.THREAD_FUNNELED, MPI.THREAD_SERIALIZED, MPI.THREAD_MULTIPLE]
-    return THREAD(levels.index(_instance().world.thread_level))
+    return lifecycle.running().thread_level()
 
 
 def info_get_version() -> tuple[int, int]:
@@ -92,14 +81,4 @@ def info_get_name() -> str:
 
 def pcontrol(level: int = 1) -> None:
     """Pause this PE's monitoring with level 0, or resume it with any other."""
-    monitor = _instance().monitor
-    pausing = checks.whole(level, "level") == 0
-    if monitor is not None:
-        (monitor.pause if pausing else monitor.resume)()
-
-
-def _instance() -> Instance:
-    JOB.check()
-    instance = _lifecycle().instance
-    assert instance is not None
-    return instance
+    lifecycle.running().control_monitor(level)

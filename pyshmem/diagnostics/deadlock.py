@@ -13,6 +13,7 @@ import threading
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from pyshmem.diagnostics import helper_threads
 from pyshmem.diagnostics.tables import layout
 from pyshmem.errors import DeadlockError
 from pyshmem.job import JOB
@@ -137,6 +138,7 @@ def _team(call_log: CallLog) -> TeamId:
 def _alone() -> bool:
     """Tell whether this process has no other thread, no timer and no child that could wake it."""
     ours = sum(thread.name == THREAD_NAME for thread in threading.enumerate())
+    ours += len(helper_threads.IDENTS)
     if len(sys._current_frames()) > 1 + ours or signal.getitimer(signal.ITIMER_REAL)[0]:
         return False
     try:

@@ -1,12 +1,13 @@
 """Saying which PE was killed, since the launchers often name another.
 
-Hydra (MPICH's and Intel's) names any process of the host, and takes ``os._exit(0)`` for success.
-Open MPI's names the first to notice a broken connection. So each PE leaves behind a shell that
-sleeps on a pipe from it. The shell holds the PE's output and its line to Hydra, so the launcher
-learns of the death only after the shell has spoken. The PEs that a launcher then ends are not
-blamed: these two kill whole process groups, and so each shell together with its PE. Across hosts
-MPI itself may end a PE first, on a broken connection: Open MPI exits, and MPICH can crash. Neither
-uses SIGKILL, so any other end is reported with that doubt.
+Hydra, the launcher of MPICH and Intel MPI, names any process of the host and takes ``os._exit(0)``
+for success. Open MPI's names the first to notice a broken connection. So each PE starts a shell
+that sleeps on a pipe from it, and that reports when the pipe closes unannounced. The shell keeps
+the PE's output and its socket to Hydra open, so the launcher learns of the death after the report.
+
+The PEs that a launcher then ends are not reported: both kill whole process groups, and so each
+shell together with its PE. Across hosts MPI itself may end a PE first, on a broken connection: Open
+MPI exits, and MPICH can crash. Neither uses SIGKILL, so any other end is reported with that doubt.
 """
 
 import contextlib
@@ -15,10 +16,12 @@ import os
 from pyshmem.startup import launcher_env
 
 _LAUNCHERS = {"MPI_LOCALNRANKS", "OMPI_COMM_WORLD_SIZE"}  # set by Hydra, and by Open MPI's
+_NAME = "pyshmem-death-reporter"
 _DOUBT = "; if another PE is named too, MPI may have ended this one for losing it"
 
-# Standard input is the pipe, and standard output any line to Hydra, which speaks PMI. The last
-# field of /proc/PID/stat is the wait status, until the launcher collects that.
+# $1 is the PE's process id and $2 the lag. Standard input is the pipe, whose last line is
+# "NAME|DOUBT", or empty for no report. Standard output is the socket to Hydra, if there is one.
+# The last field of /proc/PID/stat is the wait status, until the launcher collects that.
 _SHELL = """
 exec 3<&0
 trap '' INT USR1 USR2
@@ -43,7 +46,7 @@ trap '' INT USR1 USR2
 
 
 class DeathReporter:
-    """One process's shell, started at first need. It gives its message ``lag`` seconds to leave."""
+    """The shell of this process. It waits ``lag`` seconds between its report and the abort."""
 
     def __init__(self, lag: float) -> None:
         self._lag = lag
@@ -75,7 +78,7 @@ class DeathReporter:
             output = os.dup(1)  # only held: if it closed, Hydra would collect the status
             try:
                 subprocess.run(
-                    ["/bin/sh", "-c", _SHELL, "pyshmem-sentinel", str(os.getpid()), str(self._lag)],
+                    ["/bin/sh", "-c", _SHELL, _NAME, str(os.getpid()), str(self._lag)],
                     stdin=theirs,
                     stdout=hydra,
                     pass_fds=[output],

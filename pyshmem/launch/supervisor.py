@@ -33,6 +33,8 @@ class Supervisor:
         self._environment = os.environ | {"_PYSHMEM_LAUNCH": token}
         self._messengers: dict[subprocess.Popen[bytes], tuple[int, float]] = {}
         self._interrupts = 0
+        # What makes the launcher end its job. One that does not forward TERM has it blocked.
+        self._end_signal = signal.SIGTERM if signal.SIGTERM in launcher.forwards else signal.SIGHUP
 
     def run(self, program: Sequence[str]) -> int:
         """Run the job and return its status as a shell would."""
@@ -47,7 +49,7 @@ class Supervisor:
                 self._forward(caught, mpiexec)
             self._check_messengers(mpiexec)
         for messenger in self._messengers:
-            _stop(messenger)
+            self._stop(messenger)
         # Hydra exits with 0 when a second Ctrl-C aborts its job.
         status = -signal.SIGINT if self._interrupts > 1 else mpiexec.returncode
         if status:
@@ -60,9 +62,13 @@ class Supervisor:
             processes.send(pid, signal.SIGKILL)
 
     def _prepare(self) -> None:
-        """In a launcher's process: end with the supervisor, and hold a Ctrl-C it cannot pass on."""
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGTERM))
-        signal.pthread_sigmask(signal.SIG_SETMASK, {signal.SIGINT} - self._launcher.forwards)
+        """In a launcher's process: end with the supervisor, and block what it cannot pass on.
+
+        A terminal, ``timeout`` and some schedulers send their signal to the launcher as well.
+        """
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(self._end_signal))
+        signal.signal(self._end_signal, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, _ENDING - self._launcher.forwards)
 
     def _forward(self, caught: signal.struct_siginfo, mpiexec: subprocess.Popen[bytes]) -> None:
         number = caught.si_signo
@@ -71,7 +77,7 @@ class Supervisor:
             if caught.si_code != _SI_KERNEL:  # Ctrl-C has reached the launcher as well
                 mpiexec.send_signal(number)
         elif self._interrupts > 1:
-            _stop(mpiexec)
+            self._stop(mpiexec)
         else:
             deadline = time.monotonic() + self._patience
             self._messengers[self._start_messenger(number)] = number, deadline
@@ -103,13 +109,12 @@ class Supervisor:
                 name = signal.Signals(number).name
                 print(f"pyshmem run: {name} did not reach every host's PEs", file=sys.stderr)
                 if number in _ENDING:
-                    _stop(mpiexec)
+                    self._stop(mpiexec)
 
-
-def _stop(launcher: subprocess.Popen[bytes]) -> None:
-    """End a launcher. Open MPI's ignores TERM for as long as a host has not answered."""
-    launcher.terminate()
-    with contextlib.suppress(subprocess.TimeoutExpired):
-        launcher.wait(_GRACE)
-    launcher.kill()
-    launcher.wait()
+    def _stop(self, launcher: subprocess.Popen[bytes]) -> None:
+        """End a launcher. Open MPI's does not obey for as long as a host has not answered."""
+        launcher.send_signal(self._end_signal)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            launcher.wait(_GRACE)
+        launcher.kill()
+        launcher.wait()

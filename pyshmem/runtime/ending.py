@@ -1,157 +1,290 @@
-"""How a process leaves its job: together with the others, or taking them along."""
+"""How a process leaves its job: together with the other PEs, or by ending them all."""
 
-import atexit
+from __future__ import annotations
+
 import contextlib
-import ctypes
-import functools
-import gc
 import os
 import sys
+import threading
 import time
 import traceback
-from collections.abc import Callable
-from types import TracebackType
-from typing import Any, NoReturn
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from pyshmem.diagnostics.death_reporter import DeathReporter
 from pyshmem.errors import ShmemError
 from pyshmem.job import JOB
+from pyshmem.runtime import exit_hooks, stop_signals
+from pyshmem.runtime.abort_notices import AbortNotices, flush_files, flush_output
 from scoll.checking import call_site
-from scoll.core.world import FAILURES
+from scoll.core.world import FAILURES, World
 from scoll.platform import libmpi
 
-_GRACE = 1.0  # seconds that a PE which exits with an error gives the others to do the same
-_OUTPUT_LAG = 0.2  # launchers drop what is still in their pipes when a job aborts
+if TYPE_CHECKING:
+    from mpi4py import MPI
+
+# All in seconds.
+_SKEW = 1.0  # by which PEs may differ in what all do at once: exiting, or receiving a signal
+_CLEANUP = 4.0  # that a failed PE may spend on its threads, its exit handlers or finalize
+_FLUSH = 3.0  # that the PEs get to flush their files before an abort
+_OUTPUT_LAG = 0.2  # for output to leave: launchers drop what is in their pipes when a job aborts
 
 
 class Ending:
-    """The hooks of one process. ``finalize`` ends the library, if it is running, collectively."""
+    """Hooks into every way that this process can end. ``finalize`` stops the library if it runs."""
 
     def __init__(self, finalize: Callable[[], None]) -> None:
-        self.name = "a PE"
-        self._comm: Any = None  # the job's, while the library runs
-        self._death_reporter = DeathReporter(_OUTPUT_LAG)
         self._finalize = finalize
+        self._name = "a PE"
         self._pid = os.getpid()
-        self._status = 0
-        self._previous_hook = sys.excepthook
-        sys.excepthook = self._on_exception
+        self._notices: AbortNotices | None = None  # while the library runs
+        self._signals = stop_signals.StopSignals()
+        self._stop_wait = 0.0
+        self._death_reporter = DeathReporter(_OUTPUT_LAG)
+        self._aborting = threading.RLock()  # never released by the thread that aborts
+        self._status = 0  # with which this process is going to exit
+        self._exited = False  # the script has ended by SystemExit
+        self._all_exited: MPI.Request | None = None  # completes if all PEs exit with an error
+        self._threads_joined = False
+        self._finalizing = self._aborted = False
         os.register_at_fork(after_in_child=JOB.disown)
-        self._watch_exit_status()
+        exit_hooks.on_system_exit(self._on_system_exit)
+        exit_hooks.on_uncaught_exception(self._on_exception)
+        exit_hooks.on_thread_exception(self._on_thread_exception)
+        exit_hooks.around_exit_handlers(self._on_threads_joined, self._on_exit_error, self._on_exit)
 
-    def register(self) -> None:
-        """Run at exit, before the handlers that are registered so far."""
-        atexit.unregister(self._on_exit)
-        atexit.register(self._on_exit)
+    def join(self, world: World, stop_wait: float) -> None:
+        """Note that the library has started. This is collective."""
+        from mpi4py import MPI
 
-    def join(self, name: str, comm: Any, across_hosts: bool) -> None:
-        """Note that the library has started, with this process as the PE called ``name``."""
-        self.name, self._comm = name, comm
-        if self._company() is not None:
-            self._death_reporter.arm(name, across_hosts)
+        self._name = f"PE {world.rank} of {world.size} (on {world.hosts[world.rank]})"
+        self._stop_wait = stop_wait
+        self._signals.watch()
+        threads = world.thread_level == MPI.THREAD_MULTIPLE
+        self._notices = AbortNotices(world.comm, threads, self._answer, self._signals.poll)
+        if self._peers() is not None:
+            self._death_reporter.arm(self._name, world.spans_nodes)
+
+    def stop_thread(self) -> None:
+        """Make no more MPI calls from a second thread."""
+        if self._notices is not None:
+            self._notices.stop_listening()
 
     def part(self) -> None:
         """Note that the library has stopped."""
-        self._comm = None
+        with self._aborting:
+            notices, self._notices = self._notices, None
+        if notices is not None:
+            notices.close()
         self._death_reporter.disarm()
 
-    def abort(self, status: int, message: str = "") -> NoReturn:
-        """End the whole job at once."""
-        _flush(message and f"pyshmem: {message}\n")
-        self._death_reporter.dismiss()
-        comm = self._company()
-        if comm is not None:
-            with contextlib.suppress(KeyboardInterrupt):
+    def global_exit(self, status: int) -> NoReturn:
+        """End the job because the program asks for it."""
+        if status == 0:
+            self._abort_if_out_of_step()
+        self.abort(status, f"called global_exit({status})" if status else "")
+
+    def abort(self, status: int, message: str = "", crashed: bool = False) -> NoReturn:
+        """End the whole job, with a message that continues this PE's name.
+
+        First all PEs flush their files, and those that a signal has told to stop get time to
+        finish. After a crash only a signal that can mean nothing else counts as that.
+        """
+        self._aborting.acquire()
+        self._status, self._aborted = status, True
+        try:
+            flush_output(message and f"pyshmem: {self._name} {message}\n")
+            self._warn_peers(self._told_to_stop(crashed))
+            if self._peers() is not None:
                 time.sleep(_OUTPUT_LAG)
-            comm.Abort(status)
-        os._exit(status)
+        finally:  # also after a Ctrl-C, which cuts the waiting short
+            self._death_reporter.dismiss()
+            if (comm := self._peers()) is not None:
+                comm.Abort(self._status)
+            os._exit(self._status)
+
+    @contextlib.contextmanager
+    def finalizing(self) -> Iterator[None]:
+        """Surround a ``finalize``, which must not wait for ever on a PE that has failed."""
+        with self._aborting:  # another thread's abort must not be overtaken by a clean end
+            self._finalizing = True
+        uncaught = exit_hooks.uncaught_exception()
+        error, timer = uncaught or sys.exception(), None
+        if error and exit_hooks.status_of(error) and self._peers() is not None and _unattended():
+            fatal = error is uncaught or exit_hooks.is_propagating(error)
+            timer = _after(_CLEANUP, lambda: self._on_slow_finalize(error, fatal))
+        try:
+            yield
+        finally:
+            if timer is not None:
+                timer.cancel()
+            with self._aborting:
+                self._finalizing = False
 
     def finalize_or_abort(self) -> None:
         """Finalize from a hook, where an exception would be printed and then ignored."""
-        _flush()
-        if FAILURES:
-            failure = _describe(FAILURES[0][0])
-            self.abort(1, f"{self.name} ends the job, which cannot succeed after this:\n{failure}")
+        flush_output()
+        if self._status and self._notices is not None and self._peers() is not None:
+            self._await_exit_of_all()
+        self._abort_if_out_of_step()
         try:
-            self._finalize()
+            with self.finalizing():
+                self._finalize()
+        except SystemExit as error:  # from a signal's handler
+            self._abort_for_exit(self._status or exit_hooks.status_of(error))
         except BaseException as error:
+            if isinstance(error, ShmemError) and self._exited and self._told_to_stop():
+                self.abort(self._status)  # the signal met the PEs in different calls
             where = f"while it waited for the other PEs at {call_site.current_line()}"
-            self.abort(_status_of(error), f"{self.name} ends the job {where}\n{_describe(error)}")
+            self.abort(exit_hooks.status_of(error), f"ends the job {where}\n{_describe(error)}")
 
-    def _company(self) -> Any:
+    def _peers(self) -> Any:
         """Return a communicator of the processes that would wait for this one, if there are any."""
         mpi = sys.modules.get("mpi4py.MPI")
         if mpi is None or os.getpid() != self._pid or mpi.Is_finalized():
             return None
-        comm = mpi.COMM_WORLD if mpi.Is_initialized() else self._comm
+        comm = mpi.COMM_WORLD if mpi.Is_initialized() else self._notices and self._notices.comm
         return comm if comm and comm.Get_size() > 1 else None
 
-    def _on_exception(
-        self, kind: type[BaseException], error: BaseException, trace: TracebackType | None
-    ) -> None:
-        self._status = _status_of(error)
-        if self._company() is None:
-            self._previous_hook(kind, error, trace)
+    def _told_to_stop(self, crashed: bool = False, ago: float = 0) -> bool:
+        """Tell whether a signal to stop is still in force, or was so ``ago`` seconds ago."""
+        numbers = stop_signals.ORDERS if crashed else stop_signals.ORDERS | stop_signals.WARNINGS
+        # Only a signal's handler can raise SystemExit inside a collective.
+        interrupted = any(isinstance(error, SystemExit) for error, _ in FAILURES)
+        return interrupted or self._signals.received(numbers, self._stop_wait + ago)
+
+    def _abort_for_exit(self, status: int) -> NoReturn:
+        self.abort(status, f"exited with status {status}" if status else "")
+
+    def _abort_if_out_of_step(self) -> None:
+        """End the job if a collective has failed on this PE, after which it cannot finalize."""
+        if not FAILURES:
             return
-        report = f"{self.name} ends the job with an uncaught exception:"
-        try:
-            if self._previous_hook is sys.__excepthook__:  # in one write, or PEs would mingle
-                report += "\n" + _describe(error)
-            else:
-                self._previous_hook(kind, error, trace)
-                report = report.replace("an uncaught exception:", "the exception above")
-        finally:
-            self.abort(self._status, report)
+        error = FAILURES[0][0]
+        if isinstance(error, SystemExit):
+            self._abort_for_exit(self._status)
+        message = f"ends the job, which cannot succeed after this:\n{_describe(error)}"
+        self.abort(self._status or 1, message)
+
+    def _warn_peers(self, patient: bool) -> None:
+        """Wait until all PEs are ready for an abort. A status of 0 needs the consent of all."""
+        notices = self._notices
+        if notices is None or not notices.listening:
+            flush_files()
+        if notices is None or self._peers() is None or not (notices.listening or patient):
+            return
+        if patient:
+            stop_signals.ignore_repeats()
+        seconds = self._stop_wait if patient else _FLUSH
+        waiting = f"waits up to {seconds:g} s for the other PEs to stop; Ctrl-C ends them at once"
+        timer = _after(_CLEANUP, lambda: flush_output(f"pyshmem: {self._name} {waiting}\n"))
+        answers = notices.announce(patient, seconds)
+        timer.cancel()
+        statuses = [int(patient) if answer is None else answer for answer in answers]
+        if not self._status and any(statuses):
+            self._status = max(statuses)
+            pe = statuses.index(self._status)
+            fate = "has failed or was not told to stop" if patient else "has failed"
+            fate = f"did not stop within {seconds:g} s" if answers[pe] is None else fate
+            flush_output(f"pyshmem: {self._name} ends the job, but PE {pe} {fate}\n")
+
+    def _answer(self, patient: bool, age: float) -> int | None:
+        """Return this PE's status for another that is about to abort, or None to make it wait."""
+        if not patient:
+            return self._status or int(bool(FAILURES))
+        if self._aborted or (self._finalizing and _main_thread_is_in_library()):
+            stop_signals.ignore_repeats()
+            return self._status
+        return None if age < _SKEW or self._told_to_stop(ago=age) else 1
+
+    def _on_exception(self, error: BaseException, where: str = "") -> None:
+        self._status = exit_hooks.status_of(error)
+        if self._peers() is not None:
+            message = f"ends the job with an uncaught exception{where}:\n{_describe(error)}"
+            self.abort(self._status, message, crashed=not isinstance(error, ShmemError))
+
+    def _on_thread_exception(self, error: BaseException) -> None:
+        if JOB.running and self._peers() is not None and _unattended():
+            self._on_exception(error, f" in {threading.current_thread().name}")
+
+    def _on_slow_finalize(self, error: BaseException, fatal: bool) -> None:
+        if not JOB.running:  # all PEs have arrived
+            return
+        late = f"the other PEs have not joined it after {_CLEANUP:g} s"
+        message = f"called finalize during this exception, and {late}:\n{_describe(error)}"
+        if isinstance(error, SystemExit):
+            message = (
+                f"called finalize to exit with status {exit_hooks.status_of(error)}, and {late}"
+            )
+        if fatal:
+            self.abort(exit_hooks.status_of(error), message, crashed=isinstance(error, Exception))
+        flush_output(f"pyshmem: {self._name} {message}\n")
+
+    def _on_system_exit(self, status: int) -> None:
+        self._status, self._exited = status, True
+        if status and self._notices is not None and self._peers() is not None:
+            self._all_exited = self._all_exited or self._notices.comm.Ibarrier()
+            _after(self._stop_wait if self._told_to_stop() else _CLEANUP, self._on_slow_exit)
+
+    def _on_slow_exit(self) -> None:
+        """End the job if a thread, or an exit handler that needs the others, holds this PE up."""
+        with self._aborting:
+            if self._notices is not None and not (self._threads_joined and self._have_all_exited()):
+                self._abort_for_exit(self._status)
+
+    def _have_all_exited(self) -> bool:
+        with self._aborting:  # two threads must not test one request
+            return self._all_exited is not None and self._all_exited.Test()
+
+    def _await_exit_of_all(self) -> None:
+        """Return if all PEs exit with an error, as after a bad command line; else end the job."""
+        deadline = time.monotonic() + _SKEW
+        while not self._have_all_exited():
+            if time.monotonic() > deadline:
+                self._abort_for_exit(self._status)
+            time.sleep(0.001)
+
+    def _on_threads_joined(self) -> None:
+        self._threads_joined = True
+
+    def _on_exit_error(self, error: BaseException) -> None:
+        """Fail the job for an exception in an exit handler, which Python only prints."""
+        if self._peers() is not None:
+            self.abort(
+                self._status or 1, "ends the job: an exit handler raised the exception above"
+            )
+        if isinstance(error, ShmemError) and not self._status:
+            self._status = 1
+            libmpi.skip_finalize(1)
 
     def _on_exit(self) -> None:
-        if os.getpid() != self._pid:  # a forked child must leave its parent's MPI alone
+        # A forked child must leave its parent's MPI alone, and a lone PE has no one to tell.
+        if os.getpid() != self._pid or (self._status and FAILURES and self._peers() is None):
             libmpi.skip_finalize(self._status)
-        elif self._status and self._company() is not None:
-            self._leave_with_error()
-        elif self._status and FAILURES:
-            libmpi.skip_finalize(self._status)
-        else:
-            self.finalize_or_abort()
-
-    def _leave_with_error(self) -> None:
-        """Exit quietly if all PEs do, as after a bad command line, and else end the job."""
-        _flush()
-        if self._comm is None:  # finalized, so no PE can be waiting in this library
             return
-        everyone, deadline = self._comm.Ibarrier(), time.monotonic() + _GRACE
-        while not everyone.Test():
-            if time.monotonic() > deadline:
-                self.abort(self._status, f"{self.name} exited with status {self._status}")
-            time.sleep(0.001)
+        if self._exited and self._notices is not None and self._told_to_stop():
+            time.sleep(_SKEW / 2)  # a PE that has yet to get the signal would see a mismatch
         self.finalize_or_abort()
 
-    def _watch_exit_status(self) -> None:
-        """Learn the status of ``sys.exit``, which Python tells neither atexit nor any hook.
 
-        The interpreter reads ``code`` from the ``SystemExit`` that ends the script, and at no other
-        time is that read with no Python frame below. So the attribute is wrapped. So is
-        ``sys.exit``, which in Python 3.11 can end the script without making the exception.
-        """
-        attributes = gc.get_referents(vars(SystemExit))[0]
-        original = attributes["code"]
-
-        def read(exit: SystemExit) -> Any:
-            code = original.__get__(exit)
-            if sys._getframe().f_back is None and code is not None:
-                self._status = code % 256 if isinstance(code, int) else 1
-            return code
-
-        @functools.wraps(sys.exit)
-        def leave(status: object = None, /) -> NoReturn:
-            raise SystemExit() if status is None else SystemExit(status)
-
-        sys.exit = leave
-        attributes["code"] = property(read, original.__set__, doc=original.__doc__)
-        ctypes.pythonapi.PyType_Modified(ctypes.py_object(SystemExit))
+def _main_thread_is_in_library() -> bool:
+    """Tell a PE that waits in a call from one that runs a signal's handler there."""
+    frame = sys._current_frames().get(threading.main_thread().ident or 0)
+    return frame is None or call_site.is_ours(frame)
 
 
-def _status_of(error: BaseException) -> int:
-    return 130 if isinstance(error, KeyboardInterrupt) else 1
+def _unattended() -> bool:
+    """Tell whether no one sits at a prompt or notebook, where an error must not end the job."""
+    return not hasattr(sys, "ps1")
+
+
+def _after(seconds: float, action: Callable[[], None]) -> threading.Timer:
+    """Run ``action`` on a thread that does not keep the process alive."""
+    timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), action)
+    timer.daemon = True
+    with contextlib.suppress(RuntimeError):  # Python 3.12 starts no thread in an exit handler
+        timer.start()
+    return timer
 
 
 def _describe(error: BaseException) -> str:
@@ -163,10 +296,3 @@ def _describe(error: BaseException) -> str:
             frames.pop()
         del report.stack[len(frames) :]
     return "".join(report.format()).rstrip()
-
-
-def _flush(message: str = "") -> None:
-    for stream, text in ((sys.stdout, ""), (sys.stderr, message)):
-        with contextlib.suppress(AttributeError, OSError, ValueError):  # closed or replaced
-            stream.write(text)
-            stream.flush()

@@ -5,9 +5,11 @@ from __future__ import annotations
 import functools
 import os
 import threading
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from pyshmem import config, startup
+from pyshmem.arguments import checks
+from pyshmem.constants import THREAD
 from pyshmem.errors import ArgumentError, StateError
 from pyshmem.job import JOB
 from pyshmem.runtime.ending import Ending
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class Lifecycle:
-    """The one of a process. Its first use installs the hooks that end the job."""
+    """A process has one. Making it installs the hooks that end the job."""
 
     def __init__(self) -> None:
         self.instance: Instance | None = None
@@ -44,28 +46,45 @@ class Lifecycle:
         with self._lock:
             JOB.check()
             assert self.instance is not None
-            if self._depth > 1:
-                self.instance.barrier()
-                self._depth -= 1
-            else:
-                self._finalize_fully()
+            with self.ending.finalizing():
+                if self._depth > 1:
+                    self.instance.barrier()
+                    self._depth -= 1
+                else:
+                    self._finalize_fully()
+
+    def global_exit(self, status: int) -> NoReturn:
+        """End the job."""
+        self.ending.global_exit(checks.whole(status, "status") % 256)
+
+    def thread_level(self) -> THREAD:
+        """Return the lowest level of thread support that MPI gives any PE."""
+        from mpi4py import MPI
+
+        assert self.instance is not None
+        levels = {getattr(MPI, f"THREAD_{level.name}"): level for level in THREAD}
+        return levels[self.instance.world.thread_level]
+
+    def control_monitor(self, level: int) -> None:
+        """Pause the monitor, if there is one, with level 0, and resume it with any other."""
+        assert self.instance is not None
+        pausing = checks.whole(level, "level") == 0
+        if (monitor := self.instance.monitor) is not None:
+            (monitor.pause if pausing else monitor.resume)()
 
     def _start(self, comm: MPI.Intracomm | None) -> None:
         settings = config.read()
         startup.start_mpi(settings, comm)
         from mpi4py import MPI
 
-        self.ending.register()
         instance = self.instance = Instance(MPI.COMM_WORLD if comm is None else comm, settings)
-        world = instance.world
-        name = f"PE {world.rank} of {world.size} (on {world.hosts[world.rank]})"
-        self.ending.join(name, world.comm, world.spans_nodes)
+        self.ending.join(instance.world, settings[config.STOP_WAIT])
         if MPI.Is_initialized() and not self._watching_mpi:
             self._watch_mpi_finalize()
             self._watching_mpi = True
 
     def _watch_mpi_finalize(self) -> None:
-        """Finalize ahead of MPI, which MPICH needs: it starts its own by giving up its locks."""
+        """Finalize before MPI does: MPICH is no longer thread-safe once its finalize begins."""
         from mpi4py import MPI
 
         original = MPI.Finalize
@@ -75,14 +94,15 @@ class Lifecycle:
             self.ending.finalize_or_abort()
             original()
 
-        def catch_up(*_: object) -> None:
+        def on_mpi_finalize(*_: object) -> None:
+            self.ending.stop_thread()
             if JOB.running:
                 JOB.transport.drive_alone()
             self.ending.finalize_or_abort()
 
         MPI.Finalize = finalize
-        # For those who get past that, MPI deletes the attributes of COMM_SELF while it still works.
-        MPI.COMM_SELF.Set_attr(MPI.Comm.Create_keyval(delete_fn=catch_up), True)
+        # C code does not go through that. But MPI's finalize first deletes COMM_SELF's attributes.
+        MPI.COMM_SELF.Set_attr(MPI.Comm.Create_keyval(delete_fn=on_mpi_finalize), True)
 
     def _finalize_fully(self) -> None:
         if self.instance is None:
@@ -93,6 +113,21 @@ class Lifecycle:
             if not JOB.running:
                 self.instance, self._depth = None, 0
                 self.ending.part()
+
+
+process_lifecycle = functools.cache(Lifecycle)
+
+
+def check_thread_level(requested: int) -> None:
+    """Refuse what is not a level of thread support."""
+    if checks.whole(requested, "requested") not in list(THREAD):
+        raise ArgumentError(f"requested must be a member of THREAD, not {requested}")
+
+
+def running() -> Lifecycle:
+    """Return this process's lifecycle, or refuse if the library is not running."""
+    JOB.check()
+    return process_lifecycle()
 
 
 def _same_ranks(one: MPI.Comm, other: MPI.Comm) -> bool:

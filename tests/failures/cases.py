@@ -94,8 +94,8 @@ class Outcome:
         return left
 
     def _processes(self):
-        """Find the PEs and their sentinels. The job's shared memory ends with the last of them."""
-        marks = [self.result.args[-1], *(f"pyshmem-sentinel\0{pid}\0" for pid in self.pids)]
+        """Find the PEs and their death reporters. Shared memory ends with the last of them."""
+        marks = [self.result.args[-1], *(f"pyshmem-death-reporter\0{pid}\0" for pid in self.pids)]
         for path in Path("/proc").glob("[0-9]*"):
             try:
                 command = (path / "cmdline").read_text(errors="replace")
