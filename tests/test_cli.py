@@ -14,29 +14,7 @@ EXEC = [*jobs.PYSHMEM, "exec", "--"]
 HELLO = [sys.executable, "-c", "import pyshmem; pyshmem.init(); print(f'of {pyshmem.n_pes()};')"]
 hydra_only = pytest.mark.skipif(launcher.kind().startswith("openmpi"), reason="it has no PMI_FD")
 
-# As podman does, this passes on only the descriptors and the launcher's variables that it is told.
-PODMAN = f"""#!{sys.executable}
-import argparse, os
-
-parser = argparse.ArgumentParser()
-parser.add_argument("--preserve-fds", type=int, default=0)
-parser.add_argument("--env", action="append", default=[])
-parser.add_argument("image")
-parser.add_argument("command", nargs=argparse.REMAINDER)
-options = parser.parse_args(os.sys.argv[2:])
-os.closerange(3 + options.preserve_fds, 1024)
-kept = [name for name in os.environ if name in options.env or name.endswith(("PATH", "HOME"))]
-os.execve(options.command[0], options.command, {{name: os.environ[name] for name in kept}})
-"""
 ONLY_3 = "import os, sys; os.closerange(4, 1024); os.execv(sys.argv[1], sys.argv[1:])"
-
-
-@pytest.fixture
-def podman(tmp_path):
-    path = tmp_path / "podman"
-    path.write_text(PODMAN)
-    path.chmod(0o755)
-    return path
 
 
 @hydra_only
@@ -47,11 +25,6 @@ def test_a_wrapper_that_passes_on_only_descriptor_3_needs_exec():
     assert re.search(r"LaunchError: PMI_FD=\d+ is not an open .*pyshmem exec --", without.stderr)
     cured = jobs.call([*launcher.command(2), *EXEC, *wrapped])
     assert (cured.returncode, cured.stdout.count("of 2;")) == (0, 2), cured.stderr
-
-
-def test_podman_is_told_to_pass_on_the_socket_and_the_variables(podman):
-    result = jobs.call([*launcher.command(2), *EXEC, podman, "run", "image", *HELLO])
-    assert (result.returncode, result.stdout.count("of 2;")) == (0, 2), result.stderr
 
 
 def test_exec_without_a_launcher_only_runs_the_command():

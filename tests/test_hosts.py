@@ -62,3 +62,15 @@ def test_a_process_left_on_a_host_is_reported():
 def test_a_job_that_does_not_end_fails_its_test():
     with pytest.raises(pytest.fail.Exception, match=r"still ran after 0\.1 s"):
         jobs.call([sys.executable, "-c", "import time; time.sleep(60)"], timeout=0.1)
+
+
+@pytest.mark.parametrize(("skips", "status"), [(3, 0), (40, 1)])
+def test_a_run_that_skips_a_mass_of_its_tests_fails(skips, status, tmp_path):
+    (tmp_path / "test_some.py").write_text(
+        "import pytest\n"
+        "@pytest.mark.parametrize('i', range(100))\n"
+        f"def test(i): i < {skips} and pytest.skip('no such tool')"
+    )
+    result = jobs.call([sys.executable, "-m", "pytest", "-p", "tests.conftest", tmp_path])
+    assert result.returncode == status, result.stdout
+    assert ("40 × Skipped: no such tool" in result.stdout) == bool(status)

@@ -100,7 +100,7 @@ def test_hosts_reached_by_ssh_get_the_same_interpreter_and_settings(describe, tm
     options = ["--hosts", "hostb:1,hosta:2", "--heap", "1G", "-x", "OF_USER=it's"]
     env = {"OF_SHELL": "a\nb"}
     env |= {"PYSHMEM_CONFIG": tmp_path / "site.toml", "SCOLL": "mpi"}
-    result = jobs.on_head([*RUN, *options, describe, *ARGUMENTS], env)
+    result = jobs.on_head([*RUN, *options, describe, *ARGUMENTS], env, real=["sshd"])
     rest = [sys.prefix, os.getcwd(), ARGUMENTS, ["1G", "mpi", None, "a b", "it's", "a\nb"]]
     assert rows_of(result) == [[host, *rest] for host in ("hostb", "hosta", "hosta")]
     assert result.survivors == []
@@ -233,7 +233,8 @@ def test_each_signal_reaches_each_pe_once(tmp_path):
     assert (result.returncode, received(tmp_path)) == (0, EACH_ONCE), result.stderr
 
 
-def test_each_signal_reaches_each_pe_once_across_hosts(tmp_path):
+@pytest.mark.parametrize("agent", ["sshd", "slurm"])
+def test_each_signal_reaches_each_pe_once_across_hosts(agent, tmp_path):
     sender = f"""
         both() {{ until [ -s {tmp_path}/$1.0 -a -s {tmp_path}/$1.1 ]; do sleep 0.02; done; }}
         "$@" & both ready
@@ -241,7 +242,8 @@ def test_each_signal_reaches_each_pe_once_across_hosts(tmp_path):
         wait $!
     """
     job = [*RUN, "--hosts", "hosta,hostb", "-c", LISTEN, tmp_path, SIGNALS[-1]]
-    result = jobs.on_head(["sh", "-c", sender, "sh", *job], timeout=30)
+    allocation = ["salloc", "--nodes=2"] if agent == "slurm" else []
+    result = jobs.on_head([*allocation, "sh", "-c", sender, "sh", *job], real=[agent])
     assert (result.returncode, received(tmp_path)) == (0, EACH_ONCE), result.stderr
     assert result.survivors == []
 

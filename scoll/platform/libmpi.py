@@ -34,9 +34,11 @@ def load() -> None:
     global BYTE, ANY_SOURCE
     from mpi4py import MPI
 
-    library = ctypes.CDLL(MPI.__file__)
+    # The order is the dynamic linker's, so that a profiler in LD_PRELOAD comes before MPI itself.
+    libraries = ctypes.CDLL(None), ctypes.CDLL(MPI.__file__)
     table: cython.pointer[size_t] = cast(cython.pointer[size_t], cast(p_void, address(mpi)))
     for index, name in enumerate(_NAMES.split()):
+        library = libraries[0] if hasattr(libraries[0], "MPI_" + name) else libraries[1]
         table[index] = ctypes.cast(library["MPI_" + name], ctypes.c_void_p).value
     BYTE = MPI.BYTE.handle  # type: ignore[name-defined]
     ANY_SOURCE = MPI.ANY_SOURCE  # type: ignore[name-defined]

@@ -1,14 +1,18 @@
-"""Shared memory without a name: a memfd that peers open through ``/proc``.
+"""Shared memory without a name: a memfd that peers open through ``/proc``, or get by a socket.
 
 It is not bound by the size of ``/dev/shm``, and goes away with the last process that maps it.
 """
 
+import contextlib
 import ctypes
 import mmap
 import os
 import resource
 import struct
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from scoll.platform.handover import Offer
 
 _FORMAT = 1
 _HEADER = struct.Struct("qqq")  # format, token, owner
@@ -25,9 +29,9 @@ _libc.madvise.argtypes = [ctypes.c_size_t] * 2 + [ctypes.c_int]
 class Ticket(NamedTuple):
     """What another process needs to attach to a segment."""
 
-    owner: int
-    descriptor: int
-    token: int
+    owner: int  # the process that made the segment
+    descriptor: int  # of the segment, in that process
+    token: int  # a random number, which only the job knows
 
 
 class Segment:
@@ -41,6 +45,7 @@ class Segment:
         self.descriptor = descriptor
         self.ticket = Ticket(0, -1, 0)
         self._reserved = (0, 0)
+        self._offer: Offer | None = None
         try:
             anonymous = mmap.MAP_ANONYMOUS | _MAP_NORESERVE
             start = _map(0, size + align, _PROT_NONE, mmap.MAP_PRIVATE | anonymous, -1, 0)
@@ -70,22 +75,31 @@ class Segment:
     @classmethod
     def attach(cls, ticket: Ticket, size: int, align: int = mmap.PAGESIZE) -> "Segment":
         """Map the segment of another process, or raise ``OSError``."""
-        path = f"/proc/{ticket.owner}/fd/{ticket.descriptor}"
-        # In another container these numbers may name any file, which must not even be opened.
-        if not os.readlink(path).startswith(f"/memfd:{_name(ticket.token)}"):
-            raise OSError(f"{path} is not the job's segment")
-        descriptor = os.open(path, os.O_RDWR)
+        descriptor = _open(ticket)
         if os.pread(descriptor, _HEADER.size, 0) != _HEADER.pack(
             _FORMAT, ticket.token, ticket.owner
         ):
             os.close(descriptor)
-            raise OSError(f"{path} has the header of another version or job")
+            raise OSError("the segment has the header of another version or job")
         segment = cls(size, align, descriptor)
         segment.ticket = ticket
         return segment
 
+    def offer(self) -> None:
+        """Until ``withdraw``, let in also the peers that cannot open this process's descriptors."""
+        from scoll.platform import handover  # few jobs need it, and its imports are slow
+
+        self._offer = handover.Offer(self.descriptor, self.ticket.token)
+
+    def withdraw(self) -> None:
+        """End the ``offer``, if there is one."""
+        if self._offer:
+            self._offer.withdraw()
+            self._offer = None
+
     def seal(self) -> None:
-        """Close the descriptor. The mapping stays."""
+        """Close the descriptor, so that no more peers can attach. The mapping stays."""
+        self.withdraw()
         if self.descriptor >= 0:
             os.close(self.descriptor)
             self.descriptor = -1
@@ -102,6 +116,17 @@ class Segment:
         self.seal()
         if self._reserved[1]:
             unmap(*self._reserved)  # type: ignore[operator]
+
+
+def _open(ticket: Ticket) -> int:
+    path = f"/proc/{ticket.owner}/fd/{ticket.descriptor}"
+    with contextlib.suppress(OSError):
+        # In another container these numbers may name any file, which must not even be opened.
+        if os.readlink(path).startswith(f"/memfd:{_name(ticket.token)}"):
+            return os.open(path, os.O_RDWR)
+    from scoll.platform import handover
+
+    return handover.fetch(ticket.token)
 
 
 def _name(token: int) -> str:
