@@ -21,6 +21,10 @@ def _reduction(count: int, dtype: Any, op: int, shape: int) -> str:
     return f"{count} × {dtype}, op={_OPS[op]}{_shape(shape)}"
 
 
+def _numbers(count: int, unused: None, op: int, shape: int) -> str:
+    return f"{count} × number, op={_OPS[op]}{_shape(shape)}"
+
+
 def _rooted(count: int, dtype: Any, root: int, unused: int) -> str:
     return f"{count} × {dtype}, root={root}"
 
@@ -55,8 +59,9 @@ ALLTOALLV = Kind("alltoallv", _counts)
 # The exchanges that come before the data of some of the above, or carry a part of it.
 COLLECT_COUNTS = Kind("collect", _counts, counted=False)
 BCAST_HEADER = Kind("bcast", lambda count, dtype, root, _: f"root={root}", counted=False)
-ALLGATHER_COUNTS = Kind("allgather", _counts, counted=False)
-ALLTOALLV_COUNTS = Kind("alltoallv", _counts, counted=False)
+ALLREDUCE_NUMBERS = Kind("allreduce", _numbers, counted=False)
+ALLGATHER_COUNTS = Kind("allgather", counted=False)
+ALLTOALLV_COUNTS = Kind("alltoallv", counted=False)
 ALLTOALLS_PIECE = Kind("alltoalls", _strided, counted=False)
 
 ALLOCATE = Kind("allocate", _allocation, counted=False)

@@ -10,21 +10,20 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import cython
-from cython import Py_ssize_t, address, cast, declare, pointer
+from cython import Py_ssize_t, address, declare, pointer
 from cython.cimports import numpy as cnp
-from cython.cimports.libc.stdint import int64_t
+from cython.cimports.numpy import ndarray
 from cython.cimports.pyshmem.arguments import checks, staging
 from cython.cimports.pyshmem.arguments.staging import Plan
-from cython.cimports.pyshmem.job import job
+from cython.cimports.pyshmem.job import TeamCore, job
 from cython.cimports.pyshmem.transport.view import is_dense, select
+from cython.cimports.scoll.checking.call_log import Kind
 from cython.cimports.scoll.core import call as slots
 
 from pyshmem import call_kinds, errors
 from pyshmem.constants import OP, OP_SUM
 
 if TYPE_CHECKING:
-    from cython.cimports.pyshmem.api.collectives import Kind, TeamCore, ndarray
-
     from pyshmem.api.team import Team
     from pyshmem.api.types import Buffer, Index
 
@@ -101,7 +100,7 @@ def broadcast(
     _plan(address(plan), slots.BROADCAST, written, read, size, 1)
     plan.first = checks.member(core, root, "root")
     if core.active_set and core.rank == plan.first:
-        if not is_dense(address(plan.source)):
+        if not is_dense(address(plan.source)) or checks.field_runs(read.descr) is not None:
             read = read.copy()
         staging.plan(address(plan), slots.BROADCAST, read, plan.count, read, plan.count, plan.count)
         plan.first = core.rank
@@ -195,14 +194,16 @@ def collect(
     read: ndarray = checks.readable(source, "source")
     checks.same_dtype(written, read)
     count: Py_ssize_t = checks.amount(size, checks.size_of(read), "source")
-    counts: ndarray = counts_of(core, _COLLECT_COUNTS, read, count, checks.size_of(written), 0)
-    total: Py_ssize_t = total_of(counts)
+    shares: ndarray = staging.share_with_all(
+        core, _COLLECT_COUNTS, read.descr, count, checks.size_of(written), 0
+    )
+    total: Py_ssize_t = staging.total_of(shares)
     member: cython.int
     for member in range(core.size):  # all raise, or none
-        room: Py_ssize_t = cast(pointer[int64_t], cnp.PyArray_DATA(counts))[2 * member + 1]
+        room: Py_ssize_t = staging.shares_in(shares)[member].most
         if room < total:
             checks.holds(room, total, f"the target of PE {member}")
-    collect_rows(core, _COLLECT, written, read, counts, 1)
+    staging.collect_rows(core, _COLLECT, written, read, shares, 1)
 
 
 def fcollect(
@@ -310,34 +311,3 @@ def _alltoall(
     select(address(plan.source), sst, 1)
     plan.first, plan.second = tst, sst
     return staging.run_strided(core, address(plan), read.descr, (written, read))
-
-
-def counts_of(
-    team: TeamCore, kind: Kind, source: ndarray, count: Py_ssize_t, room: Py_ssize_t, shape: int64_t
-) -> ndarray:
-    """Return the ``count`` and ``room`` of each member, in pairs."""
-    two: cnp.npy_intp = 2
-    own: ndarray = cnp.PyArray_EMPTY(1, address(two), cnp.NPY_INT64, 0)
-    words: pointer[int64_t] = cast(pointer[int64_t], cnp.PyArray_DATA(own))
-    words[0], words[1] = count, room
-    return staging.tell(team, kind, slots.FCOLLECT, own, source.descr, shape)
-
-
-def total_of(counts: ndarray) -> Py_ssize_t:
-    """Add up the first of each pair."""
-    total: Py_ssize_t = 0
-    member: Py_ssize_t
-    for member in range(checks.size_of(counts) // 2):
-        total += cast(pointer[int64_t], cnp.PyArray_DATA(counts))[2 * member]
-    return total
-
-
-def collect_rows(
-    team: TeamCore, kind: Kind, target: ndarray, source: ndarray, counts: ndarray, width: Py_ssize_t
-) -> cython.int:
-    """Collect ``counts`` rows of ``width`` elements from the members."""
-    given: Py_ssize_t = width * cast(pointer[int64_t], cnp.PyArray_DATA(counts))[2 * team.rank]
-    plan = declare(Plan)
-    staging.plan(address(plan), slots.COLLECT, target, width * total_of(counts), source, given, 0)
-    table = staging.lay_out(address(plan), counts, width * plan.source.itemsize, True)
-    return staging.run(team, kind, address(plan), source.descr, None, (target, table), source)

@@ -46,7 +46,9 @@ def values(given: Any, name: str) -> ndarray:
         return cast(ndarray, given)
     if isinstance(given, (list, tuple)):
         _unmasked(given, name, 0)
-    elif not isinstance(given, (int, float, cnp.generic, str, bytes)) and foreign.is_array(given):
+    elif not isinstance(
+        given, (int, float, cnp.generic, complex, range, str, bytes)
+    ) and foreign.is_array(given):
         return foreign.as_ndarray(given, name, False)
     try:
         return cnp.PyArray_FROM_O(given)

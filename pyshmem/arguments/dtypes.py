@@ -1,10 +1,12 @@
-"""What a dtype's bytes hold, and a text from which another PE can make the same dtype."""
+"""What the bytes of a dtype hold, how to name it to another PE, and where several dtypes meet."""
 
 from __future__ import annotations
 
 import ast
 import functools
 import importlib
+import zlib
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -104,3 +106,35 @@ def _dtype(plain: Any) -> Any:
     except (ImportError, AttributeError, TypeError) as error:
         raise errors.DTypeError(f"this PE cannot make the dtype {module}.{name}: {error}") from None
     return dtype if native else dtype.newbyteorder()
+
+
+@functools.lru_cache(256)
+def fingerprint(dtype: np.dtype[Any]) -> int:
+    """Return a number by which PEs can tell that they have the same dtype."""
+    return zlib.crc32(str(dtype).encode())
+
+
+def promoted(dtypes: Collection[np.dtype[Any]]) -> np.dtype[Any]:
+    """Return the dtype in which numbers of several dtypes meet. Integers never become floats."""
+    common = np.result_type(*sorted(dtypes, key=str))
+    integers = all(dtype.kind in "biu" for dtype in dtypes)
+    return np.dtype(object) if integers and common.kind == "f" else common
+
+
+def joined(fixed: set[np.dtype[Any]], inferred: set[np.dtype[Any]]) -> np.dtype[Any] | None:
+    """Return the dtype in which the rows of several PEs are joined, or None if they conflict.
+
+    An array's dtype is ``fixed``, but for the length of strings. That of a scalar or a list is
+    ``inferred`` from its contents, so it gives way.
+    """
+    every = fixed | inferred
+    kinds = {"?" if from_a_package(dtype) else dtype.kind for dtype in every}
+    if len(every) == 1:
+        return every.pop()
+    if kinds - {"O"} in ({"S"}, {"U"}):
+        return np.dtype(object) if "O" in kinds else np.result_type(*every)
+    if len(fixed) > 1:
+        return None
+    if kinds <= set("biufc") or (kinds <= set("biufO") and np.longdouble not in list(every)):
+        return promoted(every)
+    return None

@@ -14,7 +14,7 @@ from cython.cimports.pyshmem.arguments import checks
 from cython.cimports.pyshmem.transport.view import is_dense, move, overlap, pack, packed, view_of
 from cython.cimports.scoll.core.call import BROADCAST, COLLECT, FCOLLECT, SCAN, Call
 
-from pyshmem import call_kinds
+from pyshmem import call_kinds, errors
 from pyshmem.constants import OP
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         Kind,
         Plan,
         Reducer,
+        Share,
         TeamCore,
         View,
         ndarray,
@@ -44,7 +45,7 @@ _OPS = declare(dict, {op: index for index, op in enumerate(OP)})
 _TYPES = declare(cython.int, 32)  # more than NumPy's built-in ones
 _ALLTOALLS = declare(Kind, call_kinds.ALLTOALLS)
 _ALLTOALLS_PIECE = declare(Kind, call_kinds.ALLTOALLS_PIECE)
-_PIECE = declare(Py_ssize_t, 128 << 10)
+_CACHED_BYTES = declare(Py_ssize_t, 128 << 10)  # of each block of an alltoalls, in one step
 _reducers = declare(list, [None] * (len(OP) * _TYPES))
 
 
@@ -53,10 +54,15 @@ def op_index(op: object) -> cython.int:
     return checks.named(_OPS, op, "op")
 
 
+def ufunc_of(op: cython.int) -> Any:
+    """Return NumPy's function for an operation."""
+    return _UFUNCS[op]
+
+
 def reducer_for(op: cython.int, dtype: DType) -> Reducer:
     """Return the loop of an operation on a dtype, or refuse the pair."""
-    if dtype.type_num >= _TYPES:
-        return Reducer(_UFUNCS[op], dtype)
+    if not 0 <= dtype.type_num < _TYPES:  # its character may be that of one of NumPy's own loops
+        raise errors.DTypeError(f"reductions take only NumPy's own dtypes; convert the {dtype}")
     index: cython.int = op * _TYPES + dtype.type_num
     if _reducers[index] is None:
         _reducers[index] = Reducer(_UFUNCS[op], dtype)
@@ -99,7 +105,10 @@ def run(
     misaligned: size_t = dtype.alignment - 1 if reducer is not None else 0
 
     staged: cython.bint = (
-        swapped or cast(size_t, to) & misaligned or not is_dense(address(plan.target))
+        swapped
+        or cast(size_t, to) & misaligned
+        or not is_dense(address(plan.target))
+        or checks.field_runs(dtype) is not None
     )
     if staged:
         target = cnp.PyArray_EMPTY(1, address(filled), cnp.NPY_UINT8, 0)
@@ -129,13 +138,31 @@ def run(
         if swapped:
             target.view(dtype).byteswap(True)
         result: View = packed(to, address(plan.target))
-        move(address(plan.target), address(result))
+        _move_fields(plan.target, result, dtype)
+    return 0
+
+
+@cython.cfunc
+@cython.exceptval(-1)
+def _move_fields(target: View, source: View, dtype: DType) -> cython.int:
+    """Copy elements, but for the gaps of records, which may be fields of a wider record."""
+    runs = checks.field_runs(dtype)
+    if runs is None:
+        move(address(target), address(source))
+        return 0
+    to: p_char = target.data
+    fro: p_char = source.data
+    offset: Py_ssize_t
+    for offset, length in runs:
+        target.data, source.data = to + offset, fro + offset
+        target.itemsize = source.itemsize = length
+        move(address(target), address(source))
     return 0
 
 
 def run_strided(team: TeamCore, plan: pointer[Plan], dtype: DType, arrays: Any) -> cython.int:
     """Run the plan of an alltoalls. Long blocks go in pieces, whose copies stay in the cache."""
-    if plan.nbytes <= _PIECE or plan.first == plan.second == 1:
+    if plan.nbytes <= _CACHED_BYTES or plan.first == plan.second == 1:
         return run(team, _ALLTOALLS, plan, dtype, None, arrays, None)
     target: View = plan.target
     source: View = plan.source
@@ -151,7 +178,10 @@ def run_strided(team: TeamCore, plan: pointer[Plan], dtype: DType, arrays: Any) 
     seconds: cython.double = 0
     done: Py_ssize_t = 0
     while done < plan.count:
-        shape[0], shape[1] = team.size, min(_PIECE // target.itemsize or 1, plan.count - done)
+        shape[0], shape[1] = (
+            team.size,
+            min(_CACHED_BYTES // target.itemsize or 1, plan.count - done),
+        )
         piece.target = _columns(target, done, shape, strides)
         piece.source = _columns(source, done, shape, strides + 2)
         piece.nbytes = shape[1] * target.itemsize
@@ -161,7 +191,7 @@ def run_strided(team: TeamCore, plan: pointer[Plan], dtype: DType, arrays: Any) 
     team.router.seconds = seconds
     team.router.recount(_ALLTOALLS, plan.nbytes)
     if plan.target.ndim:
-        move(address(plan.target), address(target))
+        _move_fields(plan.target, target, dtype)
     return 0
 
 
@@ -190,32 +220,72 @@ def _own_start(plan: pointer[Plan], rank: cython.int) -> Py_ssize_t:
     return rank * plan.nbytes if plan.slot == FCOLLECT else 1 << 62
 
 
+def new_shares(members: Py_ssize_t) -> ndarray:
+    """Make an array that holds a ``Share`` for each of some members."""
+    shape = declare(cnp.npy_intp[2], [members, 3])
+    return cnp.PyArray_EMPTY(2, shape, cnp.NPY_INT64, 0)
+
+
+def shares_in(shares: ndarray) -> pointer[Share]:
+    """Return the contents of an array from ``new_shares``."""
+    return cast(pointer[Share], cnp.PyArray_DATA(shares))
+
+
 def tell(
-    team: TeamCore, kind: Kind, slot: cython.int, words: ndarray, dtype: DType, shape: int64_t
+    team: TeamCore, kind: Kind, slot: cython.int, told: ndarray, dtype: DType | None
 ) -> ndarray:
-    """Exchange pairs of int64 ahead of a collective on ``dtype``: one from, or for, each member."""
-    count: cnp.npy_intp = 2 * team.size
-    heard: ndarray = cnp.PyArray_EMPTY(1, address(count), cnp.NPY_INT64, 0)
-    call: Call = team.router.open(kind, dtype, 0, 0, shape)
-    call.aim(slot, cnp.PyArray_BYTES(heard), cnp.PyArray_BYTES(words), 16)
+    """Exchange shares, by an fcollect or an alltoall. The members must agree on ``dtype``."""
+    heard: ndarray = new_shares(team.size)
+    call: Call = team.router.open(kind, dtype, 0, 0, 0)
+    call.aim(slot, cnp.PyArray_BYTES(heard), cnp.PyArray_BYTES(told), cython.sizeof(Share))
     call.dtype = heard.descr
-    team.router.run(heard, words)
+    team.router.run(heard, told)
     return heard
 
 
-def lay_out(
-    plan: pointer[Plan], counts: ndarray, nbytes: Py_ssize_t, incoming: cython.bint
+def share_with_all(
+    team: TeamCore, kind: Kind, dtype: DType | None, rows: int64_t, most: int64_t, code: int64_t
 ) -> ndarray:
-    """Lay blocks end to end. Each pair of ``counts`` starts with a block's units of ``nbytes``.
+    """Tell all members the same share, and return theirs."""
+    own: ndarray = new_shares(1)
+    shares_in(own)[0] = Share(rows=rows, most=most, code=code)
+    return tell(team, kind, FCOLLECT, own, dtype)
+
+
+def total_of(shares: ndarray) -> Py_ssize_t:
+    """Add up the rows."""
+    total: Py_ssize_t = 0
+    member: Py_ssize_t
+    for member in range(cnp.PyArray_DIM(shares, 0)):
+        total += shares_in(shares)[member].rows
+    return total
+
+
+def collect_rows(
+    team: TeamCore, kind: Kind, target: ndarray, source: ndarray, shares: ndarray, width: Py_ssize_t
+) -> cython.int:
+    """Collect the members' shares, in rows of ``width`` elements."""
+    given: Py_ssize_t = width * shares_in(shares)[team.rank].rows
+    rows = declare(Plan)
+    plan(address(rows), COLLECT, target, width * total_of(shares), source, given, 0)
+    table = lay_out(address(rows), shares, width * rows.source.itemsize, True)
+    return run(team, kind, address(rows), source.descr, None, (target, table), source)
+
+
+def lay_out(
+    plan: pointer[Plan], shares: ndarray, nbytes: Py_ssize_t, incoming: cython.bint
+) -> ndarray:
+    """Lay the shares end to end, in rows of ``nbytes``.
 
     The caller keeps the result, which holds the plan's table, alive.
     """
-    table: ndarray = cnp.PyArray_NewCopy(counts, cnp.NPY_CORDER)
+    words: cnp.npy_intp = 2 * cnp.PyArray_DIM(shares, 0)
+    table: ndarray = cnp.PyArray_EMPTY(1, address(words), cnp.NPY_INT64, 0)
     blocks: pointer[Block] = cast(pointer[Block], cnp.PyArray_DATA(table))
     start: Py_ssize_t = 0
     member: Py_ssize_t
-    for member in range(checks.size_of(table) // 2):
-        blocks[member] = Block(start=start, nbytes=blocks[member].start * nbytes)
+    for member in range(cnp.PyArray_DIM(shares, 0)):
+        blocks[member] = Block(start=start, nbytes=shares_in(shares)[member].rows * nbytes)
         start += blocks[member].nbytes
         if plan.slot == COLLECT:
             plan.nbytes = max(plan.nbytes, blocks[member].nbytes)

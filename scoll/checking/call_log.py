@@ -71,9 +71,18 @@ def _code(dtype: DType | None) -> uint64_t:
         if dtype.type_num < cnp.NPY_OBJECT and plain.isnative:
             code = dtype.kind << 8 | dtype.itemsize
         else:
-            code = zlib.crc32(str(plain.descr).encode()) << 16
+            code = zlib.crc32(repr(_layout(plain)).encode()) << 16
         _codes[dtype] = code
     return code
+
+
+def _layout(dtype: Any) -> Any:
+    """Return what equal dtypes share. ``descr`` refuses reordered fields, and knows no packages."""
+    if dtype.subdtype:
+        return _layout(dtype.base), dtype.shape
+    if dtype.names is None:
+        return dtype.str, dtype.name
+    return dtype.itemsize, [(key, _layout(dtype[key]), dtype.fields[key][1]) for key in dtype.names]
 
 
 class CallLog:

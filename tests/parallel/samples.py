@@ -3,12 +3,24 @@
 import functools
 import math
 
+import ml_dtypes
 import numpy as np
 
 INTEGERS = ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "longlong", "ulonglong"]
 INEXACT = ["f2", "f4", "f8", "longdouble", "c8", "c16", "clongdouble"]
 NUMBERS = ["bool", *INTEGERS, *INEXACT]
 DTYPES = [*NUMBERS, ">i4", "S3", "U5", "M8[ns]", "m8[s]", "V100", "i2,f8,S1"]
+RECORD = np.dtype([("x", "f8"), ("id", "i4"), ("y", "f4"), ("w", "u1", 3)])
+# Those with gaps or fields out of order, as views of some fields have, and those of other packages.
+ODD_DTYPES = [
+    RECORD[["x", "y"]],
+    RECORD[["w", "id"]],
+    np.dtype("u1,f8,i2", align=True),
+    np.dtype([("pair", RECORD[["y", "x"]], 2), (("title", "weight"), ml_dtypes.bfloat16)]),
+    np.dtype(ml_dtypes.bfloat16),
+    np.dtype(ml_dtypes.float8_e5m2),
+    np.dtype(ml_dtypes.int4),
+]
 ATOMIC_INTEGERS = ["i4", "u4", "i8", "u8"]
 ATOMIC_NUMBERS = [*ATOMIC_INTEGERS, "f4", "f8"]
 

@@ -1,11 +1,13 @@
 """Collectives that take a value and return the result."""
 
+import ml_dtypes
 import numpy as np
 import pytest
-from harness import LIBRARY, ME, NPES, case, seeded
-from samples import DTYPES, REDUCTIONS, assert_equal, fold, values
+from harness import LIBRARY, ME, NPES, case, needs_peer, seeded
+from samples import DTYPES, ODD_DTYPES, REDUCTIONS, UFUNCS, assert_equal, fold, values
 
 import pyshmem
+from pyshmem import errors
 
 SHAPES = [(0,), (1,), (5,), (3, 4), (2, 0), (2, 3, 2), (3001,)]
 
@@ -39,7 +41,9 @@ def test_allreduce(setup):
         operands = [operand(dtype, shape, member, op) for member in range(n)]
         x = operand(dtype, shape, rank, op)
         with case(op, dtype, shape, n):
-            assert_result(pyshmem.allreduce(x, op, team), fold(op, operands), x)
+            counted = dtype == "bool" and op in ("sum", "prod")
+            expected = fold(op, [each.astype(int) if counted else each for each in operands])
+            assert_result(pyshmem.allreduce(x, op, team), expected, x)
             assert_equal(x, operands[rank])
 
 
@@ -79,7 +83,7 @@ def test_alltoallv(setup):
 def test_scalars_give_scalars(kind):
     everyone = np.array([kind(pe + 1) for pe in range(NPES)])
     for got, expected in [
-        (pyshmem.allreduce(kind(ME + 1)), fold("sum", everyone)),
+        (pyshmem.allreduce(kind(ME + 1)), NPES if kind is bool else fold("sum", everyone)),
         (pyshmem.allreduce(kind(ME + 1), pyshmem.OP_MAX), everyone[-1]),
         (pyshmem.bcast(kind(ME + 1), NPES - 1), everyone[-1]),
     ]:
@@ -101,3 +105,109 @@ def test_results_do_not_change_with_later_calls():
     for call in calls:
         call(np.zeros(2))
     assert [result.sum() for result in results] == [2 * NPES, 2 * NPES, 2]
+
+
+@pytest.mark.parametrize("flag", [bool, np.bool_, np.array, lambda b: [b], lambda b: np.array([b])])
+def test_a_sum_of_bools_counts_them(flag):
+    assert np.ravel(pyshmem.allreduce(flag(True))).tolist() == [NPES]
+    assert np.ravel(pyshmem.allreduce(flag(ME == 0))).tolist() == [1]
+    for op, expected in {"or": True, "max": True, "and": NPES == 1, "xor": True}.items():
+        assert np.ravel(pyshmem.allreduce(flag(ME == 0), op))[0].item() is expected
+
+
+def test_sum_reduce_keeps_the_dtype_of_its_target():
+    target = np.zeros(1, bool)
+    pyshmem.sum_reduce(target, np.ones(1, bool))
+    assert target.view("u1").tolist() == [1]
+
+
+def test_python_integers_are_exact_at_any_size(setup):
+    sizes = [0, 1, 2**31, 2**52, 2**53 + 1, 2**62, 2**63 - 1, 2**63, 2**64, 3**700]
+    for rng, team, n, rank in draws(setup, "integers", 100):
+        op, pool = rng.choice(list(UFUNCS)), rng.sample(sizes, 2)
+        given = [rng.choice(pool) * rng.choice([1, 1, -1]) for _ in range(n)]
+        exact = UFUNCS[op].reduce(np.array(given, object))
+        with case(op, given):
+            got = pyshmem.allreduce(given[rank], op, team)
+            assert (type(got), got) == (int, exact)
+            if -(2**63) <= exact < 2**63:
+                assert pyshmem.allreduce([given[rank]], op, team).tolist() == [exact]
+            else:
+                with pytest.raises(errors.ValueRangeError):
+                    pyshmem.allreduce([given[rank]], op, team)
+            assert pyshmem.bcast(given[rank], n - 1, team) == given[-1]
+            assert pyshmem.bcast([1, given[rank]], 0, team).tolist() == [1, given[0]]
+            assert pyshmem.allgather(given[rank], team).tolist() == given
+            assert pyshmem.alltoallv([given[rank]] * n, [1] * n, team)[0].tolist() == given
+
+
+def test_numbers_may_differ_in_type_between_pes(setup):
+    pool = [0, 3, True, 0.5, 2 + 1j, np.float32(1.5), np.int64(-2), np.uint8(2), np.float64(0)]
+    for rng, team, n, rank in draws(setup, "mixed", 100):
+        op, given = rng.choice(["sum", "prod", "max", "min"]), rng.choices(pool, k=n)
+        expected = UFUNCS[op].reduce(np.array(given))
+        with case(op, given):
+            got = pyshmem.allreduce(given[rank], op, team)
+            assert got == expected
+            assert isinstance(got, np.generic) == isinstance(given[rank], np.generic)
+            assert pyshmem.allreduce([given[rank]] * 2, op, team).tolist() == [expected] * 2
+            assert_equal(pyshmem.allgather(given[rank], team), np.array(given))
+
+
+def test_the_sum_of_nothing_takes_the_type_of_the_others():
+    got = pyshmem.allreduce(sum([] if ME else [np.float32(0.5)]))
+    assert (got, type(got)) == (0.5, float if ME else np.float32)
+
+
+@needs_peer
+def test_what_one_pe_makes_impossible_is_refused_on_all():
+    with pytest.raises(errors.ValueRangeError):
+        pyshmem.allreduce(0.5 if ME else 10**400)
+    with pytest.raises(errors.DTypeError):
+        pyshmem.allreduce(1 if ME else 0.5, "or")
+    assert pyshmem.allreduce(1) == NPES
+
+
+@pytest.mark.parametrize(
+    "text", [b"", b"key\0", b"\0" * 9, "", "é\0", "\ud800", "plain"], ids=ascii
+)
+def test_strings_arrive_whole(text):
+    got = pyshmem.bcast(text if ME == 0 else None, 0)
+    assert (type(got), got) == (type(text), text)
+    given = [text * (pe % 3) for pe in range(NPES)]
+    assert pyshmem.bcast(given, 0).tolist() == given
+    assert pyshmem.allgather(given[ME]).tolist() == given
+    assert pyshmem.alltoallv([given[ME]] * NPES, [1] * NPES)[0].tolist() == given
+
+
+@pytest.mark.parametrize("form", [list, np.array])
+def test_strings_of_different_lengths_are_joined(form):
+    names = [f"node{9 + pe}" for pe in range(NPES)]
+    assert_equal(pyshmem.allgather(form([names[ME]])), np.array(names))
+
+
+@pytest.mark.parametrize("row", [1, 2**62 + 1, "word", [1, 2], np.float32(2)], ids=repr)
+@pytest.mark.parametrize("form", [list, np.array])
+def test_an_empty_list_suits_any_rows(form, row):
+    last = ME == NPES - 1
+    assert_equal(pyshmem.allgather(form([row] * last)), np.array([row]))
+    got, _ = pyshmem.alltoallv(form([row] * NPES * last), [last] * NPES)
+    assert_equal(got, np.array([row]))
+
+
+@pytest.mark.parametrize("dtype", ODD_DTYPES, ids=str)
+def test_the_dtype_arrives_whatever_it_is(dtype):
+    for shape in [(), (2,), (2, 3)]:
+        x = np.ones(shape, dtype)
+        got = pyshmem.bcast(x if ME == 0 else None, 0)
+        assert (got.dtype, got.shape) == (x.dtype, shape)
+        assert (got == x).all()
+    got = pyshmem.allgather(x)
+    assert (got.dtype, got.shape) == (x.dtype, (2 * NPES, 3))
+    assert (got == x[0]).all()
+
+
+@pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, ml_dtypes.float8_e4m3b11fnuz])
+def test_reductions_refuse_the_dtypes_of_other_packages(dtype):
+    with pytest.raises(errors.DTypeError):  # the second has the character of NumPy's uint64
+        pyshmem.allreduce(np.ones(8, dtype))
