@@ -37,6 +37,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--scoll", metavar="NAMES", help=selection.COMPONENTS.help)
     add("--monitor", metavar="FILE", help="record the job's traffic in FILE")
     add("-x", metavar="NAME[=VALUE]", action="append", default=[], help="give each PE a variable")
+    add("--stdin", metavar="PE", help="give the input to this PE instead of PE 0, as pdb needs")
+    add("--tag-output", action="store_true", help="put the PE's number before each line")
     add("--dry-run", action="store_true", help="print the command, and run nothing")
     add("-m", nargs=argparse.REMAINDER, help="run a module, as python -m does")
     add("-c", nargs=argparse.REMAINDER, help="run a string, as python -c does")
@@ -52,7 +54,7 @@ def main(options: argparse.Namespace) -> int:
     settings = config.read()  # one message now, not one from each PE
     site = config.site_file().environment
     defaults.apply(site)
-    job = _job(options, granted)
+    job = _with_streams(_job(options, granted), options)
     if settings[config.MONITOR] and (problem := recording.obstacle(settings[config.MONITOR])):
         origin = "--monitor" if options.monitor else config.MONITOR.name
         raise LaunchError(f"{origin}: cannot write {problem}")
@@ -119,6 +121,19 @@ def _export(options: argparse.Namespace) -> list[str]:
                 raise LaunchError(f"{flag} {text!r}: {error}") from None
             os.environ[param.name] = text
     return names
+
+
+def _with_streams(job: launchers.Job, options: argparse.Namespace) -> launchers.Job:
+    """Add what ``--stdin`` and ``--tag-output`` ask for."""
+    if options.dry_run and (options.tag_output or options.stdin is not None):
+        raise LaunchError("--dry-run cannot show --stdin or --tag-output: no one command does that")
+    if options.stdin is not None:
+        if not re.fullmatch(r"\s*[0-9]{1,9}\s*", options.stdin) or int(options.stdin) >= job.size:
+            raise LaunchError(f"--stdin {options.stdin!r}: expected a PE from 0 to {job.size - 1}")
+        job = job._replace(stdin=int(options.stdin))
+        # The others may wait for as long as someone sits at the debugger's prompt.
+        defaults.apply({config.LONG_WAIT.name: str(10**9)})
+    return job._replace(tagged=options.tag_output)
 
 
 def _shared_variables(job: launchers.Job) -> list[str]:

@@ -15,9 +15,11 @@ from typing import ClassVar, NamedTuple
 from pyshmem.errors import LaunchError
 from pyshmem.launch import hostlist
 from pyshmem.launch.allocation import Scheduler
+from pyshmem.launch.tagging import Tag
 from pyshmem.startup import library
 
 _AGENTS = {"LSF": "blaunch", "Slurm": "srun"}
+_TAG = rb"\[[\w.@-]+,(\d+)\]<std(?:out|err)>:"  # Open MPI's form, which Hydra is told to use too
 
 # Two settings of Open MPI, by their names in versions 5 and 4. Version 5 takes both.
 _BINDING = ("PRTE_MCA_hwloc_default_binding_policy", "OMPI_MCA_hwloc_base_binding_policy")
@@ -28,34 +30,43 @@ class Job(NamedTuple):
     """What to start where, and the names of the ``variables`` that every host has to get.
 
     ``places`` gives each host its number of PEs. If it is empty, the job is on this machine.
+    ``stdin`` is the PE that the user has chosen to get the input; ``tagged`` asks for PE numbers
+    in the output.
     """
 
     size: int
     places: dict[str, int]
     scheduler: Scheduler | None
     variables: Sequence[str] = ()
+    stdin: int | None = None
+    tagged: bool = False
 
 
 class Launcher(abc.ABC):
     """One family of ``mpiexec``. It passes the signals in ``forwards`` on to the PEs unchanged."""
 
     forwards: ClassVar[frozenset[int]]
+    rank_variable: ClassVar[str]  # in which each PE finds its number
 
     def __init__(self, path: str, major: int) -> None:
         self.path = path
         self.major = major
 
-    def command(self, job: Job, program: Sequence[str], mark: str = "") -> list[str]:
-        """Return the command line. ``mark`` is a ``NAME=value`` that only the PEs get."""
+    def command(self, job: Job, program: Sequence[str], prelude: str = "") -> list[str]:
+        """Return the command line. Each PE first runs ``prelude``, a list of shell commands."""
         if job.scheduler and not shutil.which(agent := _AGENTS[job.scheduler]):
             raise LaunchError(f"this is an allocation of {job.scheduler}, but PATH has no {agent}")
         # Launchers act on ":" and "--mca" even among a program's arguments, and drop empty ones.
-        line = (f"export {mark}; " if mark else "") + f"exec {shlex.join(program)}"
+        line = (prelude and f"{prelude}; ") + f"exec {shlex.join(program)}"
         return [self.path, *self._arguments(job, ["/bin/sh", "-c", line])]
 
     def environment(self, job: Job) -> dict[str, str]:
         """Return the variables that the launcher needs, unless the user has set them."""
         return {}
+
+    def tag(self, job: Job) -> Tag:
+        """Describe the tags in the output of a tagged job."""
+        return Tag(re.compile(_TAG + b" "), on_each_line=True)
 
     @abc.abstractmethod
     def _arguments(self, job: Job, program: list[str]) -> list[str]: ...
@@ -65,14 +76,16 @@ class Hydra(Launcher):
     """The launcher of MPICH and its relatives. It passes the whole environment on."""
 
     forwards = frozenset({signal.SIGINT, signal.SIGTERM, signal.SIGUSR1})
+    rank_variable = "PMI_RANK"
 
     def environment(self, job: Job) -> dict[str, str]:
         # srun would bind a node's one helper, and so all its PEs, to one core.
         return {"SLURM_CPU_BIND": "none"} if job.scheduler == "Slurm" else {}
 
     def _arguments(self, job: Job, program: list[str]) -> list[str]:
-        agent = ["-launcher", job.scheduler.lower()] if job.scheduler else []
-        return agent + (self._on_hosts(job, program) if job.places else _sized(job, program))
+        options = ["-launcher", job.scheduler.lower()] if job.scheduler else []
+        options += ["-prepend-pattern", "[1,%r]<stdout>: "] if job.tagged else []
+        return options + (self._on_hosts(job, program) if job.places else _sized(job, program))
 
     def _on_hosts(self, job: Job, program: list[str]) -> list[str]:
         return ["-hosts", hostlist.spell(job.places), *_sized(job, program)]
@@ -90,6 +103,7 @@ class OpenMPI(Launcher):
     """Open MPI's launcher. It finds ``srun`` by itself, but may be built without LSF."""
 
     forwards = frozenset({signal.SIGUSR1, signal.SIGUSR2})
+    rank_variable = "OMPI_COMM_WORLD_RANK"
 
     def environment(self, job: Job) -> dict[str, str]:
         # By default it binds each PE to a core, and refuses a host with more PEs than cores.
@@ -98,11 +112,23 @@ class OpenMPI(Launcher):
             return {}
         return {_BINDING[self.major < 5]: "none"}
 
+    def tag(self, job: Job) -> Tag:
+        if self.major < 5:
+            return Tag(re.compile(_TAG), on_each_line=True)
+        return super().tag(job)._replace(on_each_line=job.stdin is None)  # "raw" tags only pieces
+
+    def _output_options(self, job: Job) -> list[str]:
+        if self.major < 5:
+            return ["--tag-output"] * job.tagged
+        output = "tag" * job.tagged + ":raw" * (job.stdin is not None)  # or a prompt is held back
+        return ["--output", output] if output else []
+
     def _arguments(self, job: Job, program: list[str]) -> list[str]:
+        options = self._output_options(job)
         if not job.places:
-            return ["--oversubscribe", *_sized(job, program)]
+            return [*options, "--oversubscribe", *_sized(job, program)]
         # Called by its full path, mpiexec uses its own prefix on every host.
-        options = ["--host", hostlist.spell(job.places)]
+        options += ["--host", hostlist.spell(job.places)]
         # The counts in --host are exact. If it may exceed them, it piles all PEs on the first host.
         unit, *rest = _setting(_MAPPING).split(":")
         rest = [word for word in rest if "oversub" not in word]
