@@ -47,6 +47,8 @@ def finalize() -> None:
     """Wait for all PEs; the call that matches the first ``init`` also frees everything.
 
     It runs at exit if the script does not call it. Symmetric arrays stay usable as ordinary ones.
+    After a mismatch, a deadlock or an interrupted collective it stops the library whatever the
+    count, and ``init`` then gives a working one.
     """
     lifecycle.running().finalize()
 

@@ -138,6 +138,11 @@ class Ending:
             where = f"while it waited for the other PEs at {call_site.current_line()}"
             self.abort(exit_hooks.status_of(error), f"ends the job {where}\n{_describe(error)}")
 
+    def limit_recovery(self, waited: float) -> None:
+        """End the job if the other PEs are too slow to join a ``finalize`` after a failure."""
+        if _unattended() and waited > (self._stop_wait if self._told_to_stop() else _CLEANUP):
+            self._abort_if_out_of_step()
+
     def _peers(self) -> Any:
         """Return a communicator of the processes that would wait for this one, if there are any."""
         mpi = sys.modules.get("mpi4py.MPI")
@@ -157,12 +162,12 @@ class Ending:
         self.abort(status, f"exited with status {status}" if status else "")
 
     def _abort_if_out_of_step(self) -> None:
-        """End the job if a collective has failed on this PE, after which it cannot finalize."""
+        """End the job if a collective has failed on this PE since the latest ``init``."""
         if not FAILURES:
             return
         error = FAILURES[0][0]
         if isinstance(error, SystemExit):
-            self._abort_for_exit(self._status)
+            self._abort_for_exit(self._status or exit_hooks.status_of(error))
         message = f"ends the job, which cannot succeed after this:\n{_describe(error)}"
         self.abort(self._status or 1, message)
 
@@ -201,6 +206,8 @@ class Ending:
         self._status = exit_hooks.status_of(error)
         if self._peers() is not None:
             message = f"ends the job with an uncaught exception{where}:\n{_describe(error)}"
+            if type(error).__name__ == "BdbQuit":
+                message += "\nThe debugger has quit. It gets input under 'pyshmem run --stdin PE'."
             self.abort(self._status, message, crashed=not isinstance(error, ShmemError))
 
     def _on_thread_exception(self, error: BaseException) -> None:

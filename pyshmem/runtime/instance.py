@@ -11,6 +11,7 @@ from pyshmem.errors import ShmemError
 from pyshmem.heap import LINE, SCRATCH, Heap
 from pyshmem.heap.space import Space
 from pyshmem.job import JOB
+from pyshmem.runtime.recovery import ABANDONED
 from pyshmem.runtime.teams import SHARED_KEY, WORLD_KEY, Teams
 from pyshmem.transport.local import Transport
 from pyshmem.transport.scratch import Scratch
@@ -84,20 +85,31 @@ class Instance:
         JOB.transport.quiet()
         JOB.world.router.confirm(call_kinds.FINALIZE)
 
-    def close(self) -> None:
-        """Give everything back. This is collective."""
+    def close(self, in_step: bool = True) -> None:
+        """Give everything back. This is collective.
+
+        If a failed collective has put the PEs out of step, they must have met in some other way.
+        The teams and their communicators are then abandoned.
+        """
         if self.monitor:
             self.monitor.pause()
         self.deadlock_detector.finalizing = True
-        self.barrier()
-        JOB.teams.confirm_all()
-        self.barrier()  # until here a PE may have to answer for any team
+        if in_step:
+            self.barrier()
+            JOB.teams.confirm_all()
+            self.barrier()  # until here a PE may have to answer for any team
         teams, transport = JOB.teams, JOB.transport
         JOB.stop()
         waiting.reset()
-        teams.close_all()
+        if in_step:
+            teams.close_all()
+        else:
+            ABANDONED.append(teams.abandon_all())
         transport.close()
         self._heap.close()
+        if not in_step:
+            self.world.control_messages.close()
+            return
         report = self.monitor and self.monitor.gather()
         self.world.close()
         if self.monitor and report:

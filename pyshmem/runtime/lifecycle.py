@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, NoReturn
 from pyshmem import config, startup
 from pyshmem.arguments import checks
 from pyshmem.constants import THREAD
-from pyshmem.errors import ArgumentError, StateError
+from pyshmem.errors import ArgumentError, ShmemError, StateError
 from pyshmem.job import JOB
+from pyshmem.runtime import recovery
 from pyshmem.runtime.ending import Ending
 from pyshmem.runtime.instance import Instance
+from scoll.core.world import FAILURES
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -45,13 +47,16 @@ class Lifecycle:
         """Count one user less, and after the last, stop the library."""
         with self._lock:
             JOB.check()
-            assert self.instance is not None
             with self.ending.finalizing():
-                if self._depth > 1:
-                    self.instance.barrier()
-                    self._depth -= 1
-                else:
-                    self._finalize_fully()
+                seen = recovery.seen_failures()
+                try:
+                    if not FAILURES:
+                        self._finalize_once()
+                except ShmemError:
+                    if not (FAILURES and JOB.running):
+                        raise
+                if FAILURES and JOB.running:
+                    self._recover(seen)
 
     def global_exit(self, status: int) -> NoReturn:
         """End the job."""
@@ -77,8 +82,10 @@ class Lifecycle:
         startup.start_mpi(settings, comm)
         from mpi4py import MPI
 
+        recovery.forget_failures()
         instance = self.instance = Instance(MPI.COMM_WORLD if comm is None else comm, settings)
         self.ending.join(instance.world, settings[config.STOP_WAIT])
+        self._recovery = recovery.Recovery(instance.world)
         if MPI.Is_initialized() and not self._watching_mpi:
             self._watch_mpi_finalize()
             self._watching_mpi = True
@@ -104,11 +111,27 @@ class Lifecycle:
         # C code does not go through that. But MPI's finalize first deletes COMM_SELF's attributes.
         MPI.COMM_SELF.Set_attr(MPI.Comm.Create_keyval(delete_fn=on_mpi_finalize), True)
 
-    def _finalize_fully(self) -> None:
+    def _finalize_once(self) -> None:
+        assert self.instance is not None
+        if self._depth > 1:
+            self.instance.barrier()
+            self._depth -= 1
+        else:
+            self._finalize_fully()
+
+    def _recover(self, seen: list[BaseException]) -> None:
+        """Stop the library after a failed collective. Raise if that is news to the program."""
+        cause = FAILURES[0][0]
+        expected = self._recovery.meet(seen, self.ending.limit_recovery)
+        self._finalize_fully(in_step=False)
+        if not expected:
+            raise cause
+
+    def _finalize_fully(self, in_step: bool = True) -> None:
         if self.instance is None:
             return
         try:
-            self.instance.close()
+            self.instance.close(in_step)
         finally:
             if not JOB.running:
                 self.instance, self._depth = None, 0

@@ -71,6 +71,14 @@ class Teams:
         for _, core in sorted(self._live.items()):
             self._close(core)
 
+    def abandon_all(self) -> list[object]:
+        """Invalidate every team but free nothing. Return what has to be kept alive."""
+        routers = [core.router for core in self._live.values()]
+        for core in self._live.values():
+            core.comm = None
+            core.attach(None)
+        return routers
+
     def _close(self, core: TeamCore) -> None:
         del self._live[core.router.call_log.key]
         if core.comm:  # the user may have freed it
