@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _NOTICE, _ANSWER = 1, 2  # tags; a notice is one byte for "patient", and an answer one for a status
 _PERIOD = 0.1  # seconds between the thread's looks
+_TICK = 0.25  # seconds; the pace at which waits call the deadlock detector
 
 # Given whether a notice is patient and its age in seconds, returns the answer, or None for not yet.
 Answerer = Callable[[bool, float], int | None]
@@ -48,14 +49,22 @@ class AbortNotices:
         if self.listening:  # not by threading, since programs join all that it enumerates
             _thread.start_new_thread(self._listen, ())
 
-    def announce(self, patient: bool, seconds: float) -> list[int | None]:
-        """Tell every PE, this one too, and return the answers that come within ``seconds``."""
+    def announce(
+        self, patient: bool, seconds: float, on_wait: Callable[[float], None]
+    ) -> list[int | None]:
+        """Tell every PE, this one too, and return the answers that come within ``seconds``.
+
+        A patient notice has ``on_wait`` called every ``_TICK`` with the seconds that have passed.
+        """
         pes = range(self.comm.Get_size())
         answers = [bytearray(1) for _ in pes]
         receives = [self.comm.Irecv(answers[pe], pe, _ANSWER) for pe in pes]
         self._sends += [self.comm.Isend(bytes([patient]), pe, _NOTICE) for pe in pes]
-        deadline = time.monotonic() + seconds
-        while not all(receive.Test() for receive in receives) and time.monotonic() < deadline:
+        began, waited, tick = time.monotonic(), 0.0, _TICK
+        while not all(receive.Test() for receive in receives) and waited < seconds:
+            if (waited := time.monotonic() - began) >= tick and patient:
+                tick = waited + _TICK
+                on_wait(waited)
             if not self.listening:
                 self._serve()
             time.sleep(0.01)

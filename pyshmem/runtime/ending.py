@@ -11,8 +11,9 @@ import traceback
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from pyshmem.diagnostics.deadlock import DeadlockDetector
 from pyshmem.diagnostics.death_reporter import DeathReporter
-from pyshmem.errors import ShmemError
+from pyshmem.errors import DeadlockError, ShmemError
 from pyshmem.job import JOB
 from pyshmem.runtime import exit_hooks, stop_signals
 from pyshmem.runtime.abort_notices import AbortNotices, flush_files, flush_output
@@ -46,19 +47,19 @@ class Ending:
         self._exited = False  # the script has ended by SystemExit
         self._all_exited: MPI.Request | None = None  # completes if all PEs exit with an error
         self._threads_joined = False
-        self._finalizing = self._aborted = False
+        self._finalizing = self._aborted = self._announced_wait = False
         os.register_at_fork(after_in_child=JOB.disown)
         exit_hooks.on_system_exit(self._on_system_exit)
         exit_hooks.on_uncaught_exception(self._on_exception)
         exit_hooks.on_thread_exception(self._on_thread_exception)
         exit_hooks.around_exit_handlers(self._on_threads_joined, self._on_exit_error, self._on_exit)
 
-    def join(self, world: World, stop_wait: float) -> None:
+    def join(self, world: World, deadlock_detector: DeadlockDetector, stop_wait: float) -> None:
         """Note that the library has started. This is collective."""
         from mpi4py import MPI
 
         self._name = f"PE {world.rank} of {world.size} (on {world.hosts[world.rank]})"
-        self._stop_wait = stop_wait
+        self._deadlock_detector, self._stop_wait = deadlock_detector, stop_wait
         self._signals.watch()
         threads = world.thread_level == MPI.THREAD_MULTIPLE
         self._notices = AbortNotices(world.comm, threads, self._answer, self._signals.poll)
@@ -94,7 +95,8 @@ class Ending:
         self._status, self._aborted = status, True
         try:
             flush_output(message and f"pyshmem: {self._name} {message}\n")
-            self._warn_peers(self._told_to_stop(crashed))
+            deadlocked = any(isinstance(error, DeadlockError) for error, _ in FAILURES)
+            self._warn_peers(patient=self._told_to_stop(crashed) and not deadlocked)
             if self._peers() is not None:
                 time.sleep(_OUTPUT_LAG)
         finally:  # also after a Ctrl-C, which cuts the waiting short
@@ -181,10 +183,12 @@ class Ending:
         if patient:
             stop_signals.ignore_repeats()
         seconds = self._stop_wait if patient else _FLUSH
-        waiting = f"waits up to {seconds:g} s for the other PEs to stop; Ctrl-C ends them at once"
-        timer = _after(_CLEANUP, lambda: flush_output(f"pyshmem: {self._name} {waiting}\n"))
-        answers = notices.announce(patient, seconds)
-        timer.cancel()
+        try:
+            answers = notices.announce(patient, seconds, self._watch_stop)
+        except DeadlockError as error:
+            self._status = self._status or 1
+            flush_output(f"pyshmem: {self._name} ends the job: {error}\n")
+            return
         statuses = [int(patient) if answer is None else answer for answer in answers]
         if not self._status and any(statuses):
             self._status = max(statuses)
@@ -192,6 +196,19 @@ class Ending:
             fate = "has failed or was not told to stop" if patient else "has failed"
             fate = f"did not stop within {seconds:g} s" if answers[pe] is None else fate
             flush_output(f"pyshmem: {self._name} ends the job, but PE {pe} {fate}\n")
+
+    def _watch_stop(self, waited: float) -> None:
+        """Do a wait's duties, since the PEs that have yet to stop may be waiting for this one."""
+        if waited > _CLEANUP and not self._announced_wait:
+            self._announced_wait = True
+            waiting = f"waits up to {self._stop_wait:g} s for the other PEs to stop"
+            flush_output(f"pyshmem: {self._name} {waiting}; Ctrl-C ends them at once\n")
+        self._deadlock_detector.finalizing = True
+        try:
+            self._deadlock_detector.tick(_Stopping(), -1, 0, 0)
+        except ShmemError as error:  # no other failure matters to a PE that has stopped
+            if isinstance(error, DeadlockError):
+                raise
 
     def _answer(self, patient: bool, age: float) -> int | None:
         """Return this PE's status for another that is about to abort, or None to make it wait."""
@@ -272,6 +289,15 @@ class Ending:
         if self._exited and self._notices is not None and self._told_to_stop():
             time.sleep(_SKEW / 2)  # a PE that has yet to get the signal would see a mismatch
         self.finalize_or_abort()
+
+
+class _Stopping:
+    """How the report of a deadlock shows a PE that is about to abort."""
+
+    call = "exit"
+
+    def __str__(self) -> str:
+        return "the other PEs to stop"
 
 
 def _main_thread_is_in_library() -> bool:

@@ -84,7 +84,7 @@ class Lifecycle:
 
         recovery.forget_failures()
         instance = self.instance = Instance(MPI.COMM_WORLD if comm is None else comm, settings)
-        self.ending.join(instance.world, settings[config.STOP_WAIT])
+        self.ending.join(instance.world, instance.deadlock_detector, settings[config.STOP_WAIT])
         self._recovery = recovery.Recovery(instance.world)
         if MPI.Is_initialized() and not self._watching_mpi:
             self._watch_mpi_finalize()

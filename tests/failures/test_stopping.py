@@ -64,6 +64,20 @@ def test_a_pe_that_does_not_stop_fails_the_job(job):
     job.failed(1, "but PE 1", job.case.why)
 
 
+FAILED_SAVE = """
+signal.signal(signal.SIGTERM, lambda *_: None)
+signal.raise_signal(signal.SIGTERM)
+if me == {failing}:
+    raise OSError("disk full")
+pyshmem.barrier_all()
+"""
+
+
+@runs(first=Case(FAILED_SAVE.format(failing=0)), other=Case(FAILED_SAVE.format(failing=1), (1, 1)))
+def test_a_failed_pe_does_not_wait_for_those_that_wait_for_it(job):
+    job.failed(1, "OSError: disk full", "nothing can wake any")
+
+
 @pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["the command", "its process group"])
 def test_term_to_pyshmem_run(send, tmp_path):
     script = tmp_path / "script.py"
