@@ -12,17 +12,20 @@ SYMMETRIC_SIZE: Param[int | None] = Param(
     "SHMEM_SYMMETRIC_SIZE",
     size,
     None,
-    "bytes of heap per PE; unset, the node's memory on one node and 1G over several",
+    "bytes of heap per PE; unset, the node's memory, or 1G with a window",
 )
 VERSION = Param("SHMEM_VERSION", boolean, False, "print the library's version at init")
 INFO = Param("SHMEM_INFO", boolean, False, "print every parameter at init")
 DEBUG = Param("SHMEM_DEBUG", boolean, False, "log heaps, teams and their components to stderr")
 MONITOR = Param("PYSHMEM_MONITOR", str, "", "file to which finalize writes the job's traffic")
 LONG_WAIT = Param(
-    "PYSHMEM_LONG_WAIT", seconds, 10.0, "seconds until a wait is reported, across nodes"
+    "PYSHMEM_LONG_WAIT", seconds, 10.0, "seconds until a wait that cannot be judged is reported"
 )
 PROGRESS_THREAD = Param(
     "PYSHMEM_PROGRESS_THREAD", boolean, True, "serve other nodes while this PE computes or sleeps"
+)
+WINDOW = Param(
+    "PYSHMEM_WINDOW", boolean, False, "put and get contiguous data by an MPI window, for RDMA"
 )
 SLOW_START = Param("PYSHMEM_SLOW_START", seconds, 30.0, "seconds until a start counts as stuck")
 STOP_WAIT = Param(
@@ -40,6 +43,7 @@ OWN: list[Param[Any]] = [
     MONITOR,
     LONG_WAIT,
     PROGRESS_THREAD,
+    WINDOW,
     SLOW_START,
     STOP_WAIT,
     STANDALONE,

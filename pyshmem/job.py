@@ -6,15 +6,17 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import cython
-from cython import Py_ssize_t, cast, declare
+from cython import cast, declare
+from cython.cimports.pyshmem.core.failures import NOT_RUNNING, raise_for
+from cython.cimports.pyshmem.core.state import state
 
 from pyshmem import call_kinds
-from pyshmem.errors import ArgumentError, ArgumentTypeError, InvalidHandleError, NotInitializedError
+from pyshmem.core import state as core_state
+from pyshmem.errors import ArgumentTypeError, InvalidHandleError
 
 if TYPE_CHECKING:
-    from cython.cimports.pyshmem.job import Kind, Router, Transport
+    from cython.cimports.pyshmem.job import Kind, Router
 
-TRAFFIC = ("put", "get", "atomic")
 _SYNC = declare(Kind, call_kinds.SYNC)
 
 
@@ -36,19 +38,6 @@ class TeamCore:
             self.pes = self.members = router.group.members
 
 
-class CtxCore:
-    """A context, which all its handles share. It ends with its team, unless it is the default."""
-
-    def __init__(self, team: TeamCore) -> None:
-        self.team = team
-        self.router = team.router
-        self.destroyed = False
-
-    def alive(self) -> cython.bint:
-        """Tell whether the context can be used."""
-        return not self.destroyed and (self.router is None or self.router is self.team.router)
-
-
 class TeamHandle:
     """The methods of ``Team`` that have to be quick."""
 
@@ -68,23 +57,6 @@ class TeamHandle:
         job.team(self).router.sync(_SYNC)
 
 
-class CtxHandle:
-    """The methods of ``Ctx`` that have to be quick."""
-
-    def __init__(self, core: Any) -> None:
-        self._core = core
-
-    def fence(self) -> None:
-        """Have the context's earlier puts and atomics reach each PE before its later ones."""
-        job.context(self)
-        job.transport.fence()
-
-    def quiet(self) -> None:
-        """Complete the context's puts, atomics and non-blocking gets."""
-        job.context(self)
-        job.transport.quiet()
-
-
 class Job:
     """The state between ``init`` and the last ``finalize``."""
 
@@ -93,30 +65,28 @@ class Job:
         self.teams: Any = None
         self.stop()
 
-    def start(self, heap: Any, transport: Transport) -> None:
-        """Open the library for calls."""
-        self.heap, self.segment, self.transport = heap, heap.segment, transport
-        self.base, self.size = heap.base, heap.stride
-        self.running = True
+    @property
+    def running(self) -> bool:
+        """Whether the library takes calls."""
+        return state.running
+
+    def start(self, heap: Any) -> None:
+        """Note the heap of a library that is starting."""
+        self.heap, self.segment = heap, heap.segment
+        self.shared_start, self.shared_size = heap.segment.address, heap.segment.size
 
     def disown(self) -> None:
         """Refuse calls in a forked child, but keep what it must not free."""
-        self.running = False
+        core_state.refuse_calls()
 
     def stop(self) -> None:
         """Close the library for calls."""
-        self.running = self.counting = False
-        self.heap = self.segment = self.transport = self.teams = None
-        self.base = self.size = 0
+        core_state.stop()
+        self.heap = self.segment = self.teams = None
 
     def check(self) -> cython.int:
         """Refuse a call while the library is not running."""
-        if not self.running:
-            raise NotInitializedError(
-                "pyshmem is not running: call pyshmem.init() first. "
-                "It stops at the last finalize(), and does not run in a forked child"
-            )
-        return 0
+        return 0 if state.running else raise_for(NOT_RUNNING)
 
     def team(self, handle: object) -> TeamCore:
         """Return the live team of a ``team`` argument."""
@@ -132,42 +102,6 @@ class Job:
                 "it leaves out, so guard the call with 'if team:'"
             )
         return core
-
-    def context(self, handle: object) -> TeamCore:
-        """Return the team whose PE numbers go with a ``ctx`` argument."""
-        self.check()
-        if handle is None:
-            return self.world
-        if not isinstance(handle, CtxHandle):
-            raise ArgumentTypeError(f"ctx must be a Ctx or None, not {type(handle).__name__}")
-        core: CtxCore = cast(CtxHandle, handle)._core
-        if core is None or not core.alive():
-            raise InvalidHandleError("the context is invalid, or it or its team was destroyed")
-        return core.team
-
-    def numbering(self, ctx: object, team: object) -> TeamCore:
-        """Return the team that numbers the PEs of a call which takes both arguments."""
-        of_context: TeamCore = self.context(ctx)
-        if team is None:
-            return of_context
-        if of_context is not self.world and of_context is not self.team(team):
-            raise ArgumentError("ctx belongs to another team than the one given; give only one")
-        return self.team(team)
-
-    def count_in(self, traffic: Any) -> None:
-        """Add messages and bytes to ``traffic[kind, pe]`` from now on, or stop with None."""
-        self.counting = traffic is not None
-        if self.counting:
-            self.traffic = traffic
-
-    def count(
-        self, kind: cython.int, pe: cython.int, nbytes: Py_ssize_t, messages: Py_ssize_t = 1
-    ) -> cython.int:
-        """Count one-sided traffic, if that is on."""
-        if self.counting:
-            self.traffic[kind, pe, 0] += messages
-            self.traffic[kind, pe, 1] += nbytes
-        return 0
 
 
 job = JOB = Job()

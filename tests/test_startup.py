@@ -143,5 +143,5 @@ print(f"{serialized} {os.environ['OF_BOTH']} {os.environ['PSM3_DEVICES']};")
 )
 def test_psm3_is_limited_only_in_a_job_known_to_be_on_one_node(env, devices, monkeypatch):
     monkeypatch.setattr(os, "environ", dict(env))
-    defaults.apply(defaults.for_mpi("MPICH", (5, 0), launcher_env.spans_nodes()))
+    defaults.apply(defaults.for_job(launcher_env.spans_nodes()))
     assert os.environ.get("PSM3_DEVICES") == devices

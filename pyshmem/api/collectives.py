@@ -13,7 +13,7 @@ import cython
 from cython import Py_ssize_t, address, declare, pointer
 from cython.cimports import numpy as cnp
 from cython.cimports.numpy import ndarray
-from cython.cimports.pyshmem.arguments import checks, staging
+from cython.cimports.pyshmem.arguments import checks, contexts, staging
 from cython.cimports.pyshmem.arguments.staging import Plan
 from cython.cimports.pyshmem.job import TeamCore, job
 from cython.cimports.pyshmem.transport.view import is_dense, select
@@ -71,8 +71,7 @@ _PROD = declare(cython.int, staging.op_index(OP.PROD))
 
 def barrier_all() -> None:
     """Complete this PE's puts and atomics, and wait until all PEs have done so."""
-    job.check()
-    job.transport.release()
+    contexts.release()
     job.world.router.sync(_BARRIER_ALL)
 
 

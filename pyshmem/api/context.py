@@ -8,8 +8,9 @@ from typing import Self
 from pyshmem import errors
 from pyshmem.api.team import Team, one_setting
 from pyshmem.arguments import checks
+from pyshmem.arguments.contexts import DEFAULT, CtxCore, CtxHandle, core_of
 from pyshmem.constants import CTX, CTX_SESSION_BATCH
-from pyshmem.job import JOB, CtxCore, CtxHandle
+from pyshmem.job import JOB
 
 __all__ = ["CTX_DEFAULT", "CTX_INVALID", "Ctx"]
 
@@ -63,13 +64,13 @@ class Ctx(CtxHandle):
         core = self._identity()
         if core is not None and core is not CTX_DEFAULT._core:
             self.quiet()
-            core.destroyed = True
+            core.destroy()
         if self is not CTX_DEFAULT:
             self._core = None
 
     def get_team(self) -> Team:
         """Return the team that the context was made on."""
-        return Team._of(JOB.context(self))
+        return Team._of(core_of(self).team)
 
     def session_start(
         self, options: int = 0, config: Mapping[str, int] | None = None, **kwargs: int
@@ -78,16 +79,16 @@ class Ctx(CtxHandle):
 
         The hints are checked and, as the specification allows, change nothing.
         """
-        JOB.context(self)
+        core_of(self)
         if checks.whole(options, "options") & ~CTX_SESSION_BATCH:
             raise errors.ArgumentError(f"options must be 0 or CTX_SESSION_BATCH, not {options}")
         one_setting("total_ops", config, kwargs)
 
     def session_stop(self) -> None:
         """End the hints of ``session_start``. This completes nothing."""
-        JOB.context(self)
+        core_of(self)
 
 
 CTX_INVALID = Ctx()
 CTX_DEFAULT = Ctx()
-CTX_DEFAULT._core = CtxCore(JOB.world)
+CTX_DEFAULT._core = DEFAULT

@@ -1,12 +1,15 @@
+# cython: language_level=3
 """Locks that are shared by all PEs."""
 
 from __future__ import annotations
 
-import numpy as np
+from typing import Any, SupportsFloat
 
-from pyshmem import errors
+import numpy as np
+from cython.cimports.pyshmem.arguments.lock import give_back, is_busy, take, words_of
+
 from pyshmem.api import memory
-from pyshmem.arguments.lock import WORDS, LockHandle, clear_lock, set_lock, test_lock
+from pyshmem.arguments.lock import WORDS, LockHandle
 from pyshmem.job import JOB
 
 __all__ = ["Lock", "LockHandle", "clear_lock", "del_lock", "new_lock", "set_lock", "test_lock"]
@@ -15,18 +18,33 @@ __all__ = ["Lock", "LockHandle", "clear_lock", "del_lock", "new_lock", "set_lock
 def new_lock() -> LockHandle:
     """Make a lock. This is collective."""
     pes = JOB.team(None).size
-    words = memory.zeros(WORDS + pes, np.uint64)
+    words = memory.zeros(WORDS, np.uint64)
     # The locks of a job have their queues on different PEs.
     return LockHandle(words, words.base.extent.slot % pes)  # type: ignore[union-attr]
 
 
 def del_lock(lock: LockHandle) -> None:
     """Free a lock. This is collective."""
-    if not isinstance(lock, LockHandle):
-        raise errors.ArgumentTypeError(
-            f"lock must come from new_lock, not be a {type(lock).__name__}"
-        )
+    words_of(lock)
     memory.free(lock.words)
+
+
+def set_lock(lock: Any, *, timeout: Any = None) -> None:
+    """Take a lock. PEs get it in the order in which they asked.
+
+    After ``timeout`` seconds, if that is given, this raises ``TimeoutError``.
+    """
+    take(lock, timeout)
+
+
+def test_lock(lock: Any) -> bool:
+    """Take a lock if it is free. Return False if that worked, and True if it was already held."""
+    return is_busy(lock)
+
+
+def clear_lock(lock: Any) -> None:
+    """Complete this PE's puts and atomics on all contexts, then release a lock."""
+    give_back(lock)
 
 
 class Lock:
@@ -42,7 +60,7 @@ class Lock:
             del_lock(self._handle)
             self._destroyed = True
 
-    def acquire(self, blocking: bool = True, *, timeout: float | None = None) -> bool:
+    def acquire(self, blocking: Any = True, *, timeout: SupportsFloat | None = None) -> bool:
         """Take the lock, and tell whether that worked.
 
         Without ``blocking`` this does not wait. With ``timeout`` it raises ``TimeoutError`` after

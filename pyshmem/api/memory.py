@@ -17,8 +17,9 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from pyshmem import call_kinds, errors
 from pyshmem.api.types import Array, Buffer
-from pyshmem.arguments import checks
+from pyshmem.arguments import checks, contexts
 from pyshmem.arguments.allocation import agree, settle
+from pyshmem.arguments.symmetric import block_of
 from pyshmem.constants import MALLOC
 from pyshmem.heap import LINE, MOST_ALIGNED
 from pyshmem.heap.block import Block
@@ -204,7 +205,7 @@ def fromalloc(
     """View a block from ``alloc`` as an array, by default a flat one of float64."""
     JOB.check()
     raw = checks.readable(mem, "mem")
-    block, kind = checks.symmetric(raw, "mem"), _dtype(dtype)
+    block, kind = block_of(raw, "mem"), _dtype(dtype)
     lengths = _lengths(raw.nbytes // max(kind.itemsize, 1) if shape is None else shape)
     if math.prod(lengths) * kind.itemsize > raw.nbytes or not raw.flags.forc:
         raise errors.SizeError(f"mem has no {math.prod(lengths)} contiguous elements of {kind}")
@@ -236,9 +237,9 @@ def free(mem: Buffer) -> None:
     """
     JOB.check()
     extent = _whole_block(checks.readable(mem, "mem")).extent
-    JOB.transport.release()
+    contexts.release()
     JOB.world.router.sync(call_kinds.FREE, extent.size, extent.offset)
-    extent.freed = True
+    JOB.heap.mark_freed(extent)
 
 
 def del_array(a: Array) -> None:
@@ -252,7 +253,7 @@ def del_signal(signal: Array) -> None:
 
 
 def _whole_block(array: Array) -> Block:
-    block: Block = checks.symmetric(array, "mem")
+    block: Block = block_of(array, "mem")
     if not block.is_all(array, JOB.heap.base):
         raise errors.ArgumentError("mem is a part of an allocation; pass the whole array")
     return block
@@ -311,7 +312,7 @@ def _make(
             )
     terms = (kind, nbytes, align, layout)
 
-    JOB.transport.release()  # no put may still be on its way to a block that is reused
+    contexts.release()  # no put may still be on its way to a block that is reused
     block = JOB.heap.allocate(
         nbytes, align, clear, lambda bits, length: agree(bits, length, *terms)
     )

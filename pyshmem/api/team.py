@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 from pyshmem import call_kinds, errors
-from pyshmem.arguments import checks
+from pyshmem.arguments import checks, contexts
 from pyshmem.job import JOB, TeamCore, TeamHandle
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ class Team(TeamHandle):
         """
         core = self._identity()
         if core is not None and not core.permanent:
-            JOB.transport.release()
+            contexts.release()
             JOB.teams.destroy(core)
         if self is not TEAM_WORLD and self is not TEAM_SHARED:
             self._core = None
@@ -103,10 +103,10 @@ class Team(TeamHandle):
                 f"start={start}, stride={stride} and size={size} do not name {size} different "
                 f"PEs from 0 to {core.size - 1}"
             )
-        contexts = one_setting("num_contexts", config, kwargs)
+        count = one_setting("num_contexts", config, kwargs)
         core.router.sync(call_kinds.SPLIT_STRIDED, size, start, stride)
         ranks = range(start, start + (stride or 1) * size, stride or 1)
-        return Team._of(JOB.teams.split(core, ranks, 0), contexts) if core.rank in ranks else Team()
+        return Team._of(JOB.teams.split(core, ranks, 0), count) if core.rank in ranks else Team()
 
     def split_2d(
         self, xrange: int, xconfig: Config | None = None, yconfig: Config | None = None

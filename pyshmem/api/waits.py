@@ -9,8 +9,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, SupportsFloat
 
-from cython.cimports.pyshmem.api.signals import signal_word
-from cython.cimports.pyshmem.arguments.conditions import ALL, ANY, ONE, SOME, VALUE, poll
+from cython import NULL
+from cython.cimports.pyshmem.arguments.conditions import ONE, VALUE, poll
+from cython.cimports.pyshmem.arguments.transfers import signal_word
+from cython.cimports.pyshmem.core.conditions import ALL, ANY, SOME
 from cython.cimports.pyshmem.job import job
 
 if TYPE_CHECKING:
@@ -42,7 +44,7 @@ def wait_until(
     ivar: Buffer, cmp: CMP | str, value: Index, *, timeout: SupportsFloat | None = None
 ) -> None:
     """Wait until the one element of ``ivar`` compares with ``value`` as ``cmp`` says."""
-    poll("wait_until", ONE, ivar, cmp, value, False, None, timeout)
+    poll(b"wait_until", ONE, ivar, cmp, value, False, None, timeout)
 
 
 def signal_wait_until(
@@ -51,7 +53,7 @@ def signal_wait_until(
     """Do as ``wait_until`` with a signal, and return the value that ended the wait."""
     job.check()
     signal_word(signal)
-    return poll("signal_wait_until", VALUE, signal, cmp, value, False, None, timeout)
+    return poll(b"signal_wait_until", VALUE, signal, cmp, value, False, None, timeout)
 
 
 def wait_until_all(
@@ -63,7 +65,7 @@ def wait_until_all(
     timeout: SupportsFloat | None = None,
 ) -> None:
     """Wait until every element of ``ivars`` has compared with ``value`` as ``cmp`` says."""
-    poll("wait_until_all", ALL, ivars, cmp, value, False, status, timeout)
+    poll(b"wait_until_all", ALL, ivars, cmp, value, False, status, timeout)
 
 
 def wait_until_any(
@@ -78,7 +80,7 @@ def wait_until_any(
 
     Repeated calls return, in time, every index that compares.
     """
-    return poll("wait_until_any", ANY, ivars, cmp, value, False, status, timeout)
+    return poll(b"wait_until_any", ANY, ivars, cmp, value, False, status, timeout)
 
 
 def wait_until_some(
@@ -90,7 +92,7 @@ def wait_until_some(
     timeout: SupportsFloat | None = None,
 ) -> list[int]:
     """Wait until an element compares, and list all that do; none if all are left out."""
-    return poll("wait_until_some", SOME, ivars, cmp, value, False, status, timeout)
+    return poll(b"wait_until_some", SOME, ivars, cmp, value, False, status, timeout)
 
 
 def wait_until_all_vector(
@@ -102,7 +104,7 @@ def wait_until_all_vector(
     timeout: SupportsFloat | None = None,
 ) -> None:
     """Do as ``wait_until_all``, with a value of its own for each element."""
-    poll("wait_until_all_vector", ALL, ivars, cmp, values, True, status, timeout)
+    poll(b"wait_until_all_vector", ALL, ivars, cmp, values, True, status, timeout)
 
 
 def wait_until_any_vector(
@@ -114,7 +116,7 @@ def wait_until_any_vector(
     timeout: SupportsFloat | None = None,
 ) -> int | None:
     """Do as ``wait_until_any``, with a value of its own for each element."""
-    return poll("wait_until_any_vector", ANY, ivars, cmp, values, True, status, timeout)
+    return poll(b"wait_until_any_vector", ANY, ivars, cmp, values, True, status, timeout)
 
 
 def wait_until_some_vector(
@@ -126,49 +128,49 @@ def wait_until_some_vector(
     timeout: SupportsFloat | None = None,
 ) -> list[int]:
     """Do as ``wait_until_some``, with a value of its own for each element."""
-    return poll("wait_until_some_vector", SOME, ivars, cmp, values, True, status, timeout)
+    return poll(b"wait_until_some_vector", SOME, ivars, cmp, values, True, status, timeout)
 
 
 def test(ivar: Buffer, cmp: CMP | str, value: Index) -> bool:
     """Tell whether the one element of ``ivar`` compares with ``value`` as ``cmp`` says."""
-    return poll(None, ONE, ivar, cmp, value, False, None, None)
+    return poll(NULL, ONE, ivar, cmp, value, False, None, None)
 
 
 def test_all(ivars: Buffer, cmp: CMP | str, value: Index, status: ArrayLike | None = None) -> bool:
     """Tell whether every element of ``ivars`` compares. This is true if all are left out."""
-    return poll(None, ALL, ivars, cmp, value, False, status, None)
+    return poll(NULL, ALL, ivars, cmp, value, False, status, None)
 
 
 def test_any(
     ivars: Buffer, cmp: CMP | str, value: Index, status: ArrayLike | None = None
 ) -> int | None:
     """Return the index of an element that compares, or None."""
-    return poll(None, ANY, ivars, cmp, value, False, status, None)
+    return poll(NULL, ANY, ivars, cmp, value, False, status, None)
 
 
 def test_some(
     ivars: Buffer, cmp: CMP | str, value: Index, status: ArrayLike | None = None
 ) -> list[int]:
     """List the indices of the elements that compare."""
-    return poll(None, SOME, ivars, cmp, value, False, status, None)
+    return poll(NULL, SOME, ivars, cmp, value, False, status, None)
 
 
 def test_all_vector(
     ivars: Buffer, cmp: CMP | str, values: ArrayLike, status: ArrayLike | None = None
 ) -> bool:
     """Do as ``test_all``, with a value of its own for each element."""
-    return poll(None, ALL, ivars, cmp, values, True, status, None)
+    return poll(NULL, ALL, ivars, cmp, values, True, status, None)
 
 
 def test_any_vector(
     ivars: Buffer, cmp: CMP | str, values: ArrayLike, status: ArrayLike | None = None
 ) -> int | None:
     """Do as ``test_any``, with a value of its own for each element."""
-    return poll(None, ANY, ivars, cmp, values, True, status, None)
+    return poll(NULL, ANY, ivars, cmp, values, True, status, None)
 
 
 def test_some_vector(
     ivars: Buffer, cmp: CMP | str, values: ArrayLike, status: ArrayLike | None = None
 ) -> list[int]:
     """Do as ``test_some``, with a value of its own for each element."""
-    return poll(None, SOME, ivars, cmp, values, True, status, None)
+    return poll(NULL, SOME, ivars, cmp, values, True, status, None)

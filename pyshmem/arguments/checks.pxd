@@ -1,6 +1,5 @@
 from numpy cimport dtype as DType, ndarray
 
-from pyshmem.heap.block cimport Block
 from pyshmem.job cimport TeamCore
 
 cdef extern from "Python.h":
@@ -11,18 +10,14 @@ cpdef ndarray writable(object array, str name)
 cpdef ndarray values(object given, str name)
 cdef object field_runs(DType dtype)
 cpdef object parts(ndarray array)
-cpdef Block symmetric(ndarray array, str name)
-cdef char *word(ndarray array, str name) except NULL
 cdef int same_dtype(ndarray target, ndarray source) except -1
 cpdef int movable(object dtype) except -1
 cpdef Py_ssize_t whole(object number, str name) except? -1
 cpdef Py_ssize_t at_least(Py_ssize_t least, object number, str name) except -1
 cpdef int member(TeamCore team, object pe, str name=*) except -1
-cdef int job_pe(object pe, object ctx) except -1
 cdef Py_ssize_t amount(object size, Py_ssize_t available, str name) except -1
 cdef int holds(Py_ssize_t room, Py_ssize_t needed, str name) except -1
 cdef int named(dict table, object key, str name) except -1
 cdef Py_ssize_t size_of(ndarray array) noexcept
-cpdef int aligned(ndarray array, str name) except -1
 cdef Py_ssize_t blocks_in(ndarray array, Py_ssize_t stride, Py_ssize_t block) noexcept
 cdef ndarray single(ndarray array, str name)

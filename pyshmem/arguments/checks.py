@@ -6,17 +6,15 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import cython
-from cython import NULL, Py_ssize_t, address, cast, declare, p_char, size_t
+from cython import NULL, Py_ssize_t, address, cast
 from cython.cimports import numpy as cnp
 from cython.cimports.cpython.long import PyLong_AsLongAndOverflow
-from cython.cimports.pyshmem.job import job
-from cython.cimports.pyshmem.transport.view import Run, View, span, view_of
 
 from pyshmem import errors
 from pyshmem.arguments import dtypes, foreign
 
 if TYPE_CHECKING:
-    from cython.cimports.pyshmem.arguments.checks import Block, DType, TeamCore, clipped, ndarray
+    from cython.cimports.pyshmem.arguments.checks import DType, TeamCore, clipped, ndarray
 
 cnp.import_array()
 
@@ -85,36 +83,6 @@ def parts(array: ndarray) -> Any:
     return [cast(object, array).view(part)["bytes"] for part in dtypes.part_dtypes(array.descr)]
 
 
-def symmetric(array: ndarray, name: str) -> Block:
-    """Refuse an array that is not wholly inside one live allocation, and return that."""
-    owner = cnp.get_array_base(array)
-    if cnp.PyArray_CheckExact(owner):
-        owner = cnp.get_array_base(cast(ndarray, owner))
-    offset: size_t = cast(size_t, cnp.PyArray_BYTES(array)) - job.base
-    if type(owner) is not Block:  # behind a memoryview, a subclass or another library
-        extent = job.heap.find(job.base + offset)
-        owner = extent and extent.owner()
-    block: Block = cast(Block, owner)
-    if block is not None and (block.extent.freed or block.segment is not job.segment):
-        how = "was freed" if block.extent.freed else "is from before the last finalize"
-        raise errors.FreedError(f"{name} {how}, so it is no longer symmetric; allocate a new array")
-    nbytes: size_t = cnp.PyArray_ITEMSIZE(array) * size_of(array)
-    if not cnp.PyArray_IS_C_CONTIGUOUS(array):
-        view = declare(View)
-        view_of(address(view), array, size_of(array))
-        bounds: Run = span(address(view))
-        offset, nbytes = offset + bounds.offset, bounds.count
-    if block is not None:
-        offset -= block.extent.offset
-        room: size_t = block.extent.size
-        if (offset <= room and nbytes <= room - offset) or nbytes == 0:
-            return block
-    raise errors.NotSymmetricError(
-        f"{name} is not in this PE's symmetric heap. Allocate it with pyshmem.zeros, "
-        "pyshmem.array or the like; copies and results of arithmetic are ordinary arrays"
-    )
-
-
 def size_of(array: ndarray) -> Py_ssize_t:
     """Count the elements."""
     count: Py_ssize_t = 1
@@ -130,13 +98,6 @@ def blocks_in(array: ndarray, stride: Py_ssize_t, block: Py_ssize_t) -> Py_ssize
     return count if stride == 1 else 0 if count < block else (count - block) // stride + 1
 
 
-def word(array: ndarray, name: str) -> p_char:
-    """Return the address of a symmetric array of one aligned element."""
-    symmetric(array, name)
-    aligned(single(array, name), name)
-    return cnp.PyArray_BYTES(array)
-
-
 def single(array: ndarray, name: str) -> ndarray:
     """Refuse an array that has not one element."""
     if size_of(array) != 1:
@@ -144,16 +105,6 @@ def single(array: ndarray, name: str) -> ndarray:
             f"{name} must have one element, not {size_of(array)}; pass a slice such as a[i:i+1]"
         )
     return array
-
-
-def aligned(array: ndarray, name: str) -> cython.int:
-    """Refuse elements that the processor cannot read or change in one go."""
-    if not cnp.PyArray_ISALIGNED(array):
-        raise errors.AlignmentError(
-            f"{name} must be aligned to its {array.itemsize} bytes for atomic access; "
-            "allocate it with its own dtype, or pad the fields before it"
-        )
-    return 0
 
 
 def same_dtype(target: ndarray, source: ndarray) -> cython.int:
@@ -204,12 +155,6 @@ def member(team: TeamCore, pe: object, name: str = "pe") -> cython.int:
             f"{name} is {pe}, but the team has {team.size} PEs, numbered 0 to {team.size - 1}"
         )
     return rank
-
-
-def job_pe(pe: object, ctx: object) -> cython.int:
-    """Turn the ``pe`` and ``ctx`` of a one-sided call into the PE's number in the job."""
-    team: TeamCore = job.context(ctx)
-    return team.pes[member(team, pe)]
 
 
 def amount(size: object, available: Py_ssize_t, name: str) -> Py_ssize_t:

@@ -59,7 +59,7 @@ def main(options: argparse.Namespace) -> int:
         origin = "--monitor" if options.monitor else config.MONITOR.name
         raise LaunchError(f"{origin}: cannot write {problem}")
     launcher = launchers.find()
-    defaults.apply(defaults.for_loaded_mpi(len(job.places) > 1))  # the script may start MPI itself
+    defaults.apply(defaults.for_job(len(job.places) > 1))  # the script may start MPI itself
     job = job._replace(variables=sorted({*_shared_variables(job), *site, *exported}))
     defaults.apply(launcher.environment(job))
     if not options.dry_run:

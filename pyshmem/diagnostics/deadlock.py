@@ -2,7 +2,8 @@
 
 While PE 0 waits it polls all PEs in rounds. A PE answers only from inside a wait, with that wait's
 serial number. If a few rounds in a row find every PE in the same wait, then all were waiting at
-once, and each has looked at its condition since the last of them wrote anything.
+once, and each has looked at its condition since the last of them wrote anything. Across nodes
+nothing may be on its way either: the PEs must have applied as many packets as they have sent.
 """
 
 import itertools
@@ -16,11 +17,12 @@ from typing import Any, NamedTuple
 from pyshmem.diagnostics import helper_threads
 from pyshmem.diagnostics.tables import layout
 from pyshmem.errors import DeadlockError
-from pyshmem.job import JOB
-from pyshmem.transport.progress import THREAD_NAME
+from pyshmem.transport.completion import NetworkWait
+from pyshmem.transport.network import Network
 from scoll.checking.call_log import CallLog
 from scoll.checking.call_site import current_line
 from scoll.core.world import FAILURES, World
+from scoll.platform.progress import THREAD_NAME
 
 _ROUNDS = 4  # each takes about two ticks
 _REPOLL = 8  # ticks until a PE is polled again in one round; a second answer delays the next round
@@ -39,6 +41,8 @@ class Row(NamedTuple):
     finalizing: bool
     collective: tuple[TeamId, int, int] | None  # the team, its size and the number of the call
     progress: dict[TeamId, int]  # how many calls the PE has entered on each of its teams
+    peer: int  # the PE that it waits for, or -1
+    packets: tuple[int, int] | None  # sent and applied, or None while it is working on any
 
 
 class DeadlockDetector:
@@ -46,13 +50,14 @@ class DeadlockDetector:
 
     def __init__(self, world: World, patience: float) -> None:
         self.finalizing = False
+        self.network: Network | None = None
         self._world = world
         self._patience = patience
         self._thread = threading.local()  # has ``wait`` during a tick
         self._reported: set[str] = set()
         self._round = self._still_rounds = self._ticks = 0
         self._rows: dict[int, Row] = {}
-        self._serials: list[int] = []
+        self._states: list[object] = []
         world.control_messages.handlers.update(poll=self._answer, row=self._note)
 
     def tick(self, subject: Any, peer: int, serial: int, seconds: float) -> None:
@@ -90,17 +95,29 @@ class DeadlockDetector:
             collective = (_team(subject), size, subject.calls)
         else:
             call, awaited = subject.call, str(subject)
+            awaited = f"PE {peer}" if isinstance(subject, NetworkWait) else awaited
         # A PE that has dropped out of a collective will not do its part in it.
         call_logs = [] if FAILURES else list(self._world.call_logs.values())
         progress = {_team(call_log): call_log.calls for call_log in call_logs if call_log.owner}
         place = current_line()
-        return Row(serial, call, awaited, place, _alone(), self.finalizing, collective, progress)
+        hopeless = _alone() and not isinstance(subject, NetworkWait)
+        packets = self.network.balance() if self.network else (0, 0)
+        return Row(
+            serial,
+            call,
+            awaited,
+            place,
+            hopeless,
+            self.finalizing,
+            collective,
+            progress,
+            peer,
+            packets,
+        )
 
     def _answer(self, asker: int, number: int) -> None:
         wait = getattr(self._thread, "wait", None)
         if wait is not None:
-            if JOB.running:
-                JOB.transport.quiet()  # what is still on its way may wake another PE
             self._world.control_messages.send(asker, "row", number, tuple(self._row(*wait)))
 
     def _note(self, pe: int, number: int, row: tuple[Any, ...]) -> None:
@@ -110,9 +127,9 @@ class DeadlockDetector:
         if len(self._rows) < self._world.size:
             return
         rows, self._rows = dict(sorted(self._rows.items())), {}
-        serials = [row.serial for row in rows.values()]
-        stuck = serials == self._serials and self._stuck(list(rows.values()))
-        self._round, self._serials, self._ticks = number + 1, serials, 0
+        states: list[object] = [(row.serial, row.packets) for row in rows.values()]
+        stuck = states == self._states and self._stuck(list(rows.values()))
+        self._round, self._states, self._ticks = number + 1, states, 0
         self._still_rounds = self._still_rounds + 1 if stuck else 0
         if self._still_rounds == _ROUNDS:
             self._still_rounds = 0
@@ -121,14 +138,31 @@ class DeadlockDetector:
             raise error
 
     def _stuck(self, rows: list[Row]) -> bool:
-        # A network may hold anything up for any time, so there a PE must also have ended.
-        if self._world.spans_nodes and not any(row.finalizing for row in rows):
+        if not all(row.packets for row in rows):
+            return False
+        if sum(row.packets[0] - row.packets[1] for row in rows if row.packets):
+            return False
+        if self._world.spans_nodes and not all(_held_up(rows, row) for row in rows):
             return False
         # A collective that all members have entered is only slow, or else the inquiry ends it.
         for team, size, number in {row.collective for row in rows if row.collective}:
             if sum(row.progress.get(team, -1) >= number for row in rows) == size:
                 return False
         return all(row.hopeless for row in rows)
+
+
+def _held_up(rows: list[Row], row: Row) -> bool:
+    """Tell whether a wait in a collective leads to an absent member, and not to a slow message."""
+    if row.collective is None:
+        return True
+    call = team, _, number = row.collective
+    for _ in rows:
+        if row.peer < 0:
+            return True
+        row = rows[row.peer]
+        if row.collective != call:  # it has yet to enter the call, or has sent its part and left
+            return row.progress.get(team, -1) < number
+    return False
 
 
 def _team(call_log: CallLog) -> TeamId:

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from pyshmem.core import state
+from pyshmem.core.state import TRAFFIC
 from pyshmem.diagnostics import recording
 from pyshmem.errors import ConfigError
-from pyshmem.job import JOB, TRAFFIC
 from scoll import Group, selection
 from scoll.checking.call_log import KINDS
 from scoll.core import router
@@ -42,7 +43,7 @@ class Monitor:
 
     def _count(self, counters: Any, traffic: Any, waited: Any) -> None:
         router.count_in(counters)
-        JOB.count_in(traffic)
+        state.count_in(traffic)
         waiting.account(waited)
 
     def gather(self) -> list[recording.Record]:

@@ -8,6 +8,7 @@ import mmap
 import time
 from collections.abc import Callable
 
+from pyshmem.core import failures, state
 from pyshmem.errors import HeapError
 from pyshmem.heap import memory
 from pyshmem.heap.block import Block, Extent
@@ -17,8 +18,8 @@ from scoll.errors import ExhaustedError
 
 LINE = 64
 MOST_ALIGNED = 2 << 20
-SCRATCH = 32 << 20  # at the start of each PE's part: a line for the transport, then components'
-_DEFAULT_ACROSS_NODES = 1 << 30  # RDMA may pin all of it
+SCRATCH = 32 << 20  # at the start of each PE's part: for components
+_DEFAULT_REGISTERED = 1 << 30  # RDMA may pin all of it
 _LARGE = 4 << 20  # from here a block's pages go back to the system
 
 # Takes a word and returns the AND of those of all PEs; the second argument is its length in bytes.
@@ -28,16 +29,17 @@ Agree = Callable[[int, int], int]
 class Heap:
     """This PE's heap. Making one is collective over the job; ``node`` is those who share memory.
 
-    ``size`` is the bytes that the user asked for, if any.
+    ``size`` is the bytes that the user asked for, if any. A ``registered`` heap is behind an
+    MPI window.
     """
 
-    def __init__(self, everyone: Group, node: Group, size: int | None) -> None:
+    def __init__(self, everyone: Group, node: Group, size: int | None, registered: bool) -> None:
         # Memory that a network card may have registered has to keep its pages.
-        self._may_punch = not everyone.world.spans_nodes
+        self._may_punch = not registered
         if size is None:
             room = memory.addressable() - MOST_ALIGNED  # the segment's header takes that much
             fitting = (room // node.size & -MOST_ALIGNED) - SCRATCH
-            wanted = memory.installed() if self._may_punch else _DEFAULT_ACROSS_NODES
+            wanted = memory.installed() if self._may_punch else _DEFAULT_REGISTERED
             size = min(row[0] for row in everyone.gather(max(0, min(wanted, fitting))))
         self.size = _round_up(size, LINE)
         self.stride = _round_up(SCRATCH + self.size, MOST_ALIGNED)
@@ -77,7 +79,13 @@ class Heap:
         if clear and offset < self._untouched:
             self._zero(offset, min(size, self._untouched - offset))
         self._untouched = max(self._untouched, offset + size)
+        state.mark(offset, size, slot << state.KIND_BITS | state.LIVE_BLOCK)
         return Block(extent, self.segment)
+
+    def mark_freed(self, extent: Extent) -> None:
+        """Have every later use of an allocation refused. Its arrays keep it from being reused."""
+        extent.freed = True
+        state.mark(extent.offset, extent.size, extent.slot << state.KIND_BITS | state.FREED_BLOCK)
 
     def find(self, address: int) -> Extent | None:
         """Return the allocation that holds an address of this PE."""
@@ -90,7 +98,9 @@ class Heap:
         """Let go of all pages but those of arrays that are still around."""
         end = 0
         for extent in self._extents:
-            if extent.owner():
+            if block := extent.owner():
+                start = self.base + extent.offset
+                failures.SURVIVORS[block] = range(start, start + extent.size)
                 self._punch(end, extent.offset - end)
                 end = extent.offset + extent.size
         self._punch(end, max(0, self._untouched - end))
@@ -110,6 +120,7 @@ class Heap:
             heapq.heappush(self._spare_slots, extent.slot)
             del self._extents[bisect.bisect_left(self._extents, extent.offset, key=_offset)]
             self._space.give(extent.offset, extent.size)
+            state.mark(extent.offset, extent.size, 0)
             self._in_use -= extent.size
             if extent.size >= _LARGE:
                 self._punch(extent.offset, extent.size)

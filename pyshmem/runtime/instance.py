@@ -4,22 +4,25 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from pyshmem import call_kinds, config
+from pyshmem.arguments import contexts
 from pyshmem.constants import MAJOR_VERSION, MINOR_VERSION, VENDOR_STRING
+from pyshmem.core import state
 from pyshmem.diagnostics.deadlock import DeadlockDetector
 from pyshmem.errors import ShmemError
-from pyshmem.heap import LINE, SCRATCH, Heap
+from pyshmem.heap import SCRATCH, Heap
 from pyshmem.heap.space import Space
 from pyshmem.job import JOB
 from pyshmem.runtime.recovery import ABANDONED
 from pyshmem.runtime.teams import SHARED_KEY, WORLD_KEY, Teams
-from pyshmem.transport.local import Transport
+from pyshmem.transport.network import Network
 from pyshmem.transport.scratch import Scratch
-from pyshmem.transport.window import Window
 from pyshmem.version import __version__
 from scoll import Group, Param, Settings, selection
 from scoll.core.world import World
-from scoll.platform import waiting
+from scoll.platform import progress, waiting
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -29,7 +32,12 @@ class Instance:
     """Making one is collective over ``comm``, and opens the library for calls."""
 
     def __init__(self, comm: MPI.Intracomm, settings: Settings) -> None:
-        shared: list[Param[Any]] = [config.SYMMETRIC_SIZE, config.MONITOR, *selection.parameters()]
+        shared: list[Param[Any]] = [
+            config.SYMMETRIC_SIZE,
+            config.MONITOR,
+            config.WINDOW,
+            *selection.parameters(),
+        ]
         terms = {"the version of pyshmem": __version__} | {p.name: settings[p] for p in shared}
         world = self.world = World(comm, terms)
         self.deadlock_detector = DeadlockDetector(world, settings[config.LONG_WAIT])
@@ -38,33 +46,55 @@ class Instance:
         own_node = world.nodes[world.rank]
         neighbours = [pe for pe, node in enumerate(world.nodes) if node == own_node]
         node = Group(world, neighbours, SHARED_KEY)
+        window = world.spans_nodes and settings[config.WINDOW]
         try:
             self.monitor = None
             if path := settings[config.MONITOR]:
                 from pyshmem.diagnostics.monitor import Monitor
 
                 self.monitor = Monitor(everyone, path)
-            heap = self._heap = Heap(everyone, node, settings[config.SYMMETRIC_SIZE])
+            heap = self._heap = Heap(everyone, node, settings[config.SYMMETRIC_SIZE], window)
         except ShmemError:  # which all PEs have, so that they can try again
             waiting.reset()
             world.close()
             raise
-        bases = {
-            pe: heap.segment.address + rank * heap.stride for rank, pe in enumerate(neighbours)
-        }
-        transport: Transport
-        if world.spans_nodes:
-            transport = Window(world, bases, heap.stride, settings[config.PROGRESS_THREAD])
-        else:
-            transport = Transport(world.rank, world.size, bases)
-        world.shared, world.scratch = heap.segment, Scratch(transport, Space(LINE, SCRATCH - LINE))
-        JOB.start(heap, transport)
+        heaps = np.zeros(world.size, np.uintp)
+        heaps[neighbours] = heap.segment.address + heap.stride * np.arange(len(neighbours))
+        attended = self._connect(settings, window)
+        state.start(world.rank, heaps, heap.stride, unattended=not attended)
+        world.shared, world.scratch = heap.segment, Scratch(world.rank, heaps, Space(0, SCRATCH))
+        JOB.start(heap)
         JOB.teams = Teams(world, selection.Selector(settings), settings[config.DEBUG])
         self._announce(settings)
         JOB.teams.add(everyone, JOB.world)
         JOB.teams.add(node, JOB.shared)
         if self.monitor:
             self.monitor.resume()
+
+    def _connect(self, settings: Settings, window: bool) -> bool:
+        """Reach the other nodes, if any. Tell whether they are served outside this PE's calls."""
+        from mpi4py import MPI
+
+        world, heap = self.world, self._heap
+        self._network = None
+        if not world.spans_nodes:
+            return True
+        senders = world.size - int(np.unique(world.nodes, return_counts=True)[1].min())
+        self._network = self.deadlock_detector.network = Network(
+            world.comm, world.highest_tag, senders, heap.base, heap.stride, window
+        )
+        if not settings[config.PROGRESS_THREAD]:
+            return False
+        if world.thread_level < MPI.THREAD_MULTIPLE:
+            if world.rank == 0:
+                world.log(
+                    "MPI runs below THREAD_MULTIPLE, so a PE serves other nodes only while it is "
+                    "in a call of pyshmem. Start MPI at that level, or set "
+                    "PYSHMEM_PROGRESS_THREAD=0 if this is meant"
+                )
+            return False
+        progress.start_thread(getattr(world, "spare_core", False))
+        return True
 
     def _announce(self, settings: Settings) -> None:
         lines = []
@@ -82,7 +112,7 @@ class Instance:
 
     def barrier(self) -> None:
         """Complete this PE's operations, and wait until all PEs are in ``finalize``."""
-        JOB.transport.quiet()
+        contexts.release()
         JOB.world.router.confirm(call_kinds.FINALIZE)
 
     def close(self, in_step: bool = True) -> None:
@@ -98,14 +128,16 @@ class Instance:
             self.barrier()
             JOB.teams.confirm_all()
             self.barrier()  # until here a PE may have to answer for any team
-        teams, transport = JOB.teams, JOB.transport
+        teams = JOB.teams
         JOB.stop()
         waiting.reset()
         if in_step:
             teams.close_all()
         else:
             ABANDONED.append(teams.abandon_all())
-        transport.close()
+        if self._network:
+            self._network.close()
+        contexts.forget_arrays()
         self._heap.close()
         if not in_step:
             self.world.control_messages.close()

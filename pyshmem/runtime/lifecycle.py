@@ -16,6 +16,7 @@ from pyshmem.runtime import recovery
 from pyshmem.runtime.ending import Ending
 from pyshmem.runtime.instance import Instance
 from scoll.core.world import FAILURES
+from scoll.platform import progress
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -103,8 +104,7 @@ class Lifecycle:
 
         def on_mpi_finalize(*_: object) -> None:
             self.ending.stop_thread()
-            if JOB.running:
-                JOB.transport.drive_alone()
+            progress.stop_thread()
             self.ending.finalize_or_abort()
 
         MPI.Finalize = finalize

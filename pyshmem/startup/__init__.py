@@ -56,8 +56,8 @@ def _initialize(patience: float) -> None:
     if MPI.Is_initialized():  # MPI4PY_RC_INITIALIZE made the import start it
         return
     guards.check_protocol()
-    defaults.apply(defaults.for_loaded_mpi(launcher_env.spans_nodes()))
-    level = os.environ.get(defaults.THREAD_LEVEL) or mpi4py.rc.thread_level
+    defaults.apply(defaults.for_job(launcher_env.spans_nodes()))
+    level = os.environ.get("MPI4PY_RC_THREAD_LEVEL") or mpi4py.rc.thread_level
     with watchdog.report_slow_start(patience):
         MPI.Init_thread(getattr(MPI, f"THREAD_{level.upper()}", MPI.THREAD_MULTIPLE))
     if loaded_by_user and mpi4py.rc.finalize is None:

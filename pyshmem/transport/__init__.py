@@ -1,1 +1,1 @@
-"""One-sided access to the heaps of other PEs."""
+"""Reaching another PE's heap: by shared memory inside a node, and by messages between nodes."""

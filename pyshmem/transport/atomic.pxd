@@ -1,5 +1,6 @@
 from libc.stdint cimport uint64_t
 
+# What an access does to a word.
 cpdef enum:
     FETCH
     SET
@@ -10,6 +11,9 @@ cpdef enum:
     MIN
     MAX
     COMPARE_SWAP
+    # Only in batches:
+    PUT
+    GET
 
 # The types of word. Bit 0 says that it has 64 bits.
 cpdef enum:

@@ -1,40 +1,40 @@
-cimport cython
 from libc.stdint cimport int64_t, uint64_t
-from numpy cimport ndarray
 
-from pyshmem.transport.local cimport Transport
+# `count` accesses: `op` on row index[i] of the table of member pe[i], with values[i].
+# Each of these arrays has a step, which is 0 where one entry stands for all accesses.
+cdef struct Batch:
+    int op  # as in atomic.pxd
+    int type  # of the words that a row is made of, for an atomic `op`
+    Py_ssize_t count
+    # The table has `length` rows of `itemsize` bytes, `step` bytes apart.
+    Py_ssize_t length
+    Py_ssize_t itemsize
+    Py_ssize_t step
+    bint sparse  # rows that no index names may be no rows at all, and must not be touched
+    int64_t *index  # negative ones count from the end
+    Py_ssize_t index_step  # 0 or 1
+    int64_t *pe
+    Py_ssize_t pe_step  # 0 or 1
+    char *values
+    Py_ssize_t value_step  # this and the other steps are in bytes
+    char *expected  # for COMPARE_SWAP
+    Py_ssize_t expected_step
+    char *results  # gets what each row held, unless it is NULL
+    Py_ssize_t result_step
 
-# Operations beside those of atomic.pxd.
-cpdef enum:
-    PUT = 100
-    GET
-
-# A place in a batch. It lives in registers, where the attributes of a Batch would be read anew.
+# A place in a batch. It lives in registers, where the fields of a Batch would be read anew.
 cdef struct Cursor:
     int64_t *index
     int64_t *pe
-    Py_ssize_t index_step, pe_step
-    uint64_t length, size
-    char **starts
+    Py_ssize_t index_step
+    Py_ssize_t pe_step
+    uint64_t length
+    uint64_t members
+    char **tables
     Py_ssize_t step
 
-@cython.final
-cdef class Batch:
-    cdef readonly int op, type
-    cdef readonly Py_ssize_t count, itemsize, origin, step, length
-    cdef readonly ndarray index, pe, value, result, members
-    cdef int64_t *indices
-    cdef int64_t *pes
-    cdef char *values
-    cdef char *results
-    cdef Py_ssize_t index_step, pe_step, value_step, size
-    cdef uint64_t unchanged
-
-    cpdef bint in_range(self) noexcept
-    cdef inline Cursor cursor(self, char **starts, Py_ssize_t step) noexcept nogil
-    cdef bint sweep(self, char **starts, bint private) noexcept nogil
-    cdef inline bint summing(self) noexcept nogil
-    cdef bint sweep_blocks(self, Cursor cursor, bint private) noexcept nogil
-    cdef uint64_t change(self, char *word, char *value, bint private) noexcept nogil
-    cdef void update(self, char *start, uint64_t *row) noexcept nogil
-    cdef void add_bases(self, char **rows) noexcept nogil
+cdef Py_ssize_t first_out_of_range(Batch *batch, Py_ssize_t members) noexcept nogil
+cdef bint sweep(Batch *batch, char **tables, Py_ssize_t members, bint private) noexcept nogil
+cdef uint64_t identity(int op, int type) noexcept nogil
+cdef void merge(Batch *batch, char *table, uint64_t *totals) noexcept nogil
+cdef void add_bases(Batch *batch, char **bases, Py_ssize_t members) noexcept nogil

@@ -26,4 +26,8 @@ cdef Run run_at(View *view, Py_ssize_t index) noexcept nogil
 cdef Run span(View *view) noexcept nogil
 cdef bint overlap(View *one, View *other) noexcept nogil
 cdef void move(View *target, View *source) noexcept nogil
+cdef void move_run(
+    char *target, Py_ssize_t target_step, char *source, Py_ssize_t source_step,
+    Py_ssize_t count, Py_ssize_t size,
+) noexcept nogil
 cdef ndarray pack(View *view)

@@ -123,24 +123,34 @@ def move(target: pointer[View], source: pointer[View]) -> cython.void:
         if fro.count == 0:
             fro = run_at(source, done)
         count: Py_ssize_t = min(to.count, fro.count)
-        out: p_char = target.data + to.offset
-        data: p_char = source.data + fro.offset
-        # With a constant size, the compiler turns each copy into one load and one store.
-        if to.step == size and fro.step == size:
-            memcpy(out, data, count * size)
-        elif size == 8:
-            _stride(out, to.step, data, fro.step, count, 8)
-        elif size == 4:
-            _stride(out, to.step, data, fro.step, count, 4)
-        elif size == 16:
-            _stride(out, to.step, data, fro.step, count, 16)
-        elif size == 1:
-            _stride(out, to.step, data, fro.step, count, 1)
-        else:
-            _stride(out, to.step, data, fro.step, count, size)
+        move_run(target.data + to.offset, to.step, source.data + fro.offset, fro.step, count, size)
         to = Run(offset=to.offset + count * to.step, count=to.count - count, step=to.step)
         fro = Run(offset=fro.offset + count * fro.step, count=fro.count - count, step=fro.step)
         done += count
+
+
+def move_run(
+    target: p_char,
+    target_step: Py_ssize_t,
+    source: p_char,
+    source_step: Py_ssize_t,
+    count: Py_ssize_t,
+    size: Py_ssize_t,
+) -> cython.void:
+    """Copy ``count`` evenly spaced elements of ``size`` bytes."""
+    # With a constant size, the compiler turns each copy into one load and one store.
+    if target_step == size and source_step == size:
+        memcpy(target, source, count * size)
+    elif size == 8:
+        _stride(target, target_step, source, source_step, count, 8)
+    elif size == 4:
+        _stride(target, target_step, source, source_step, count, 4)
+    elif size == 16:
+        _stride(target, target_step, source, source_step, count, 16)
+    elif size == 1:
+        _stride(target, target_step, source, source_step, count, 1)
+    else:
+        _stride(target, target_step, source, source_step, count, size)
 
 
 @cython.cfunc

@@ -44,6 +44,7 @@ cdef extern from * nogil:
         RELAXED "__ATOMIC_RELAXED"
         ACQUIRE "__ATOMIC_ACQUIRE"
         RELEASE "__ATOMIC_RELEASE"
+        ACQ_REL "__ATOMIC_ACQ_REL"
         SEQ_CST "__ATOMIC_SEQ_CST"
 
     # These take a pointer to an integer of any width.

@@ -2,8 +2,7 @@
 ctypedef size_t Handle
 
 cpdef enum:
-    REQUEST_TAG = 0
-    REPLY_TAG = 1
+    UNUSED_TAG = 0  # a probe for it only drives MPI
     CONTROL_TAG = 2
     FIRST_GROUP_TAG = 3
     FIRST_CALL_TAG = 4096
@@ -14,14 +13,12 @@ cdef struct Functions:
     int (*Test)(Handle *, int *, void *) noexcept nogil
     int (*Iprobe)(int, int, Handle, int *, void *) noexcept nogil
     int (*Get_count)(void *, Handle, int *) noexcept nogil
-    int (*Cancel)(Handle *) noexcept nogil
+    int (*Improbe)(int, int, Handle, int *, Handle *, void *) noexcept nogil
+    int (*Imrecv)(void *, int, Handle, Handle *, Handle *) noexcept nogil
     int (*Put)(void *, int, Handle, int, Py_ssize_t, int, Handle, Handle) noexcept nogil
     int (*Get)(void *, int, Handle, int, Py_ssize_t, int, Handle, Handle) noexcept nogil
-    int (*Accumulate)(
-        void *, int, Handle, int, Py_ssize_t, int, Handle, Handle, Handle
-    ) noexcept nogil
-    int (*Fetch_and_op)(void *, void *, Handle, int, Py_ssize_t, Handle, Handle) noexcept nogil
-    int (*Compare_and_swap)(void *, void *, void *, Handle, int, Py_ssize_t, Handle) noexcept nogil
+    int (*Abort)(Handle, int) noexcept nogil
+    int (*Error_string)(int, char *, int *) noexcept nogil
     int (*Win_flush)(int, Handle) noexcept nogil
     int (*Win_flush_local)(int, Handle) noexcept nogil
 
@@ -32,4 +29,3 @@ cdef int ANY_SOURCE
 cdef int check(int code) noexcept nogil
 cdef int test(Handle *request) noexcept nogil
 cdef void drive(Handle comm) noexcept nogil
-cdef bint probe(Handle comm) noexcept nogil

@@ -18,13 +18,10 @@ from cython.cimports.scoll.platform.status import IN_PROGRESS, OK, hold
 from scoll.errors import ResourceError
 
 if TYPE_CHECKING:
-    from cython.cimports.scoll.platform.libmpi import REQUEST_TAG, Handle, mpi
+    from cython.cimports.scoll.platform.libmpi import UNUSED_TAG, Handle, mpi
 
 # In the order of the fields of Functions.
-_NAMES = (
-    "Isend Irecv Test Iprobe Get_count Cancel Put Get Accumulate Fetch_and_op Compare_and_swap "
-    "Win_flush Win_flush_local"
-)
+_NAMES = "Isend Irecv Test Iprobe Get_count Improbe Imrecv Put Get Abort Error_string Win_flush Win_flush_local"
 
 _status = declare(cython.int)
 
@@ -68,15 +65,9 @@ def test(request: cython.pointer[Handle]) -> cython.int:
 
 def drive(comm: Handle) -> cython.void:
     """Let MPI make progress, as only a probe for another rank's message is sure to."""
-    probe(comm)
-
-
-def probe(comm: Handle) -> cython.bint:
-    """Drive MPI, as only a probe for another rank's message is sure to. Tell if a request waits."""
     flag: cython.int = 0
     status = declare(size_t[8])
-    mpi.Iprobe(ANY_SOURCE, REQUEST_TAG, comm, address(flag), status)
-    return flag
+    mpi.Iprobe(ANY_SOURCE, UNUSED_TAG, comm, address(flag), status)
 
 
 def skip_finalize(status: cython.int) -> None:

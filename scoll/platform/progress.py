@@ -137,6 +137,8 @@ def _run(spare_core: cython.bint) -> None:
         set_timer_slack(1000)  # nanoseconds; the default would double the shortest period
         while load(address(_running), ACQUIRE):
             outcome: cython.int = _poll_all(False)
+            if outcome != WORKED:  # a first probe may only make MPI take in what has arrived
+                outcome = _poll_all(False)
             attended: uint32_t = swap(address(_attended), 0, RELAXED)
             if outcome == WORKED and not attended:
                 period = _SHORTEST

@@ -21,7 +21,7 @@ from cython.cimports.scoll.platform.status import checked
 from scoll.errors import ExhaustedError
 
 if TYPE_CHECKING:
-    from cython.cimports.scoll.components.basic.channel import Channel, Transfer
+    from cython.cimports.scoll.components.basic.channel import Channel, ScratchAccess, Transfer
 
 # The scratch holds the inbox, the word that says it is full, then each member's invitation.
 _FULL = declare(Py_ssize_t, 1 << 16)
@@ -37,6 +37,7 @@ class PutChannel(Channel):
     def __init__(self, group: Any) -> None:
         Channel.__init__(self, group)
         self.port = group.world.scratch
+        self.access = cast(pointer[ScratchAccess], cast(size_t, self.port.access))
         offset = self.port.reserve(_INVITATIONS + 8 * self.size)
         offsets = [row[0] for row in group.gather(-1 if offset is None else offset)]
         self.offsets = np.array(offsets, np.int64)
@@ -87,8 +88,7 @@ class PutChannel(Channel):
         nbytes: Py_ssize_t = min(transfer.nbytes, _FULL)
         inbox: Py_ssize_t = self.offsets[peer]
         full: uint64_t = signal + (cast(uint64_t, self.rank) << 40)
-        data: size_t = cast(size_t, transfer.data)
-        self.port.put_signal(self.pes[peer], inbox, data, nbytes, inbox + _FULL, full)
+        self.access.put_signal(self.pes[peer], inbox, transfer.data, nbytes, inbox + _FULL, full)
         return _advance(transfer, nbytes)
 
     def try_receive(self, transfer: pointer[Transfer]) -> cython.int:
@@ -97,7 +97,7 @@ class PutChannel(Channel):
         if not self.invited:
             self.invited = True
             word: Py_ssize_t = self.offsets[peer] + _INVITATIONS + 8 * self.rank
-            self.port.put_signal(self.pes[peer], 0, 0, 0, word, signal)
+            self.access.put_signal(self.pes[peer], 0, self.own, 0, word, signal)
         full: uint64_t = signal + (cast(uint64_t, peer) << 40)
         if load(cast(pointer[uint64_t], self.own + _FULL), ACQUIRE) != full:
             return _WAITING

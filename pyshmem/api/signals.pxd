@@ -1,1 +1,0 @@
-cdef char *signal_word(object signal) except NULL
