@@ -131,7 +131,7 @@ def atomic_or_at(
     *,
     axis: int | None = None,
 ) -> None:
-    """Set the bits of each ``value`` in element ``index`` of ``target`` on PE ``pe``, atomically."""
+    """Set the bits of each ``value`` in element ``index`` of ``target`` on PE ``pe``."""
     access(OR, False, target, index, None, value, pe, ctx, team, axis)
 
 
@@ -145,7 +145,7 @@ def atomic_xor_at(
     *,
     axis: int | None = None,
 ) -> None:
-    """Flip the bits of each ``value`` in element ``index`` of ``target`` on PE ``pe``, atomically."""
+    """Flip the bits of each ``value`` in element ``index`` of ``target`` on PE ``pe``."""
     access(XOR, False, target, index, None, value, pe, ctx, team, axis)
 
 
@@ -177,7 +177,7 @@ def atomic_compare_swap_at(
     *,
     axis: int | None = None,
 ) -> Any:
-    """Do as ``atomic_swap_at`` where an element holds its ``cond``, and return what each held."""
+    """Do as ``atomic_swap_at`` where an element holds its ``cond``. Return what each held."""
     return access(COMPARE_SWAP, True, target, index, cond, value, pe, ctx, team, axis)
 
 

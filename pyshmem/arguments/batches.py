@@ -215,15 +215,15 @@ def _word_type(op: cython.int, dtype: cnp.dtype) -> cython.int:
 def _row_shape(array: ndarray, axis: object) -> tuple[int, ...]:
     if checks.whole(axis, "axis") != 0 or cnp.PyArray_NDIM(array) == 0:
         raise errors.ArgumentError(
-            f"axis is {axis} for an array of {cnp.PyArray_NDIM(array)} dimensions, but must be None "
-            "for elements or 0 for rows; for another axis pass np.moveaxis(array, axis, 0)"
+            f"axis is {axis} for an array of {cnp.PyArray_NDIM(array)} dimensions, but must be "
+            "None for elements or 0 for rows; for another axis use np.moveaxis(array, axis, 0)"
         )
     return cast(object, array).shape[1:]
 
 
 @cython.cfunc
 def _offsets(array: Any, indices: Any, rows: cython.bint) -> object:
-    """Return the bytes from an array's first element to each indexed one, or to those of each row."""
+    """Return the bytes from an array's first element to each one that the indices name."""
     if not rows:
         places = np.unravel_index(indices, array.shape)
         return sum([place * stride for place, stride in zip(places, array.strides, strict=True)])

@@ -124,7 +124,7 @@ def _number_by(team: TeamCore, context: pointer[Context]) -> cython.void:
 
 
 def settle(status: cython.int, context: pointer[Context], pe: int64_t, array: object) -> cython.int:
-    """Finish a call that has used the local ``array``: keep it if need be, and raise for an error."""
+    """Finish a call on the local ``array``: keep that if need be, and raise for an error."""
     if status == OK:
         return 0
     if status in (IN_PROGRESS, RAISED) and context.outbox:

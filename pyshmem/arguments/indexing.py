@@ -121,7 +121,10 @@ class Remote:
             offsets = self.offsets(key)
             # An index of the same kind on a stand-in gives NumPy's own rules for the value.
             values = np.empty(offsets.shape, self.array.descr)
-            masked = cnp.PyArray_Check(key) and key.dtype == bool and key.ndim == self.array.ndim
+            only = key[0] if isinstance(key, tuple) and len(key) == 1 else key
+            masked = not isinstance(only, tuple) and (
+                (np.asarray(only).dtype, np.ndim(only)) == (bool, self.array.ndim)
+            )
             rows = np.atleast_1d(values)
             rows[np.ones(len(rows), bool) if masked else np.arange(len(rows))] = value
             self.at_offsets(PUT, offsets, values)

@@ -91,7 +91,7 @@ def run(context: pointer[Context], table: p_char, batch: pointer[Batch]) -> cyth
 def complete(
     context: pointer[Context], status: cython.int, results: p_char, nbytes: Py_ssize_t
 ) -> cython.int:
-    """Complete a batch that has ``status`` so far. If it fails, nothing writes ``results`` later."""
+    """Complete a batch that has ``status`` so far. After a failure ``results`` is free."""
     if not context.outbox:
         return status
     if status == OK:
@@ -155,7 +155,7 @@ def _visit(
     count: Py_ssize_t,
     buckets: pointer[Buckets],
 ) -> cython.int:
-    """Make each bucket's accesses, other nodes' first. Without ``ends``, each access is a bucket."""
+    """Make each bucket's accesses, other nodes' first. Without ``ends`` each access is one."""
     whole: pointer[Batch] = address(buckets.sorted)
     total: Py_ssize_t = context.size if buckets.ends else count
     only_member: int64_t = 0

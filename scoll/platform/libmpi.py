@@ -21,7 +21,10 @@ if TYPE_CHECKING:
     from cython.cimports.scoll.platform.libmpi import UNUSED_TAG, Handle, mpi
 
 # In the order of the fields of Functions.
-_NAMES = "Isend Irecv Test Iprobe Get_count Improbe Imrecv Put Get Abort Error_string Win_flush Win_flush_local"
+_NAMES = (
+    "Isend Irecv Test Iprobe Get_count Improbe Imrecv Put Get "
+    "Abort Error_string Win_flush Win_flush_local"
+)
 
 _status = declare(cython.int)
 
