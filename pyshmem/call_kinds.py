@@ -65,6 +65,8 @@ ALLTOALLV_COUNTS = Kind("alltoallv", counted=False)
 ALLTOALLS_PIECE = Kind("alltoalls", _strided, counted=False)
 
 ALLOCATE = Kind("allocate", _allocation, counted=False)
+ALLOCATE_UNEVEN = Kind("allocate", lambda *a: f"uneven rows of {_allocation(*a)}", counted=False)
+ALLOCATE_SHARED = Kind("shared", _allocation, counted=False)
 FREE = Kind("free", lambda size, _, offset, __: f"{size} bytes at offset {offset}", counted=False)
 SPLIT_STRIDED = Kind(
     "split_strided",

@@ -1,29 +1,33 @@
-"""The symmetric heap: the same offsets on every PE, in one shared segment for each node."""
+"""The symmetric heap: an allocation has the same offset on all PEs that hold it.
+
+An allocation is usually three collectives. The first checks the node's memory and reclaims what
+was dropped, the second agrees on the offset, and the third waits until the array is filled.
+"""
+
+from __future__ import annotations
 
 import bisect
-import ctypes
 import gc
-import heapq
-import mmap
-import time
+import threading
 from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from pyshmem.core import failures, state
 from pyshmem.errors import HeapError
-from pyshmem.heap import memory
+from pyshmem.heap import memory, reclaiming
 from pyshmem.heap.block import Block, Extent
+from pyshmem.heap.pages import LARGE, SCRATCH, Pages
+from pyshmem.heap.request import LINE, Holders, Maximum, Request
 from pyshmem.heap.space import Space
 from scoll import Group
-from scoll.errors import ExhaustedError
+from scoll.checking.call_log import mix
 
-LINE = 64
-MOST_ALIGNED = 2 << 20
-SCRATCH = 32 << 20  # at the start of each PE's part: for components
-_DEFAULT_REGISTERED = 1 << 30  # RDMA may pin all of it
-_LARGE = 4 << 20  # from here a block's pages go back to the system
+__all__ = ["LINE", "SCRATCH", "Heap"]
 
-# Takes a word and returns the AND of those of all PEs; the second argument is its length in bytes.
-Agree = Callable[[int, int], int]
+_NOWHERE = 2**62  # in place of an offset: this PE has no room
 
 
 class Heap:
@@ -34,145 +38,173 @@ class Heap:
     """
 
     def __init__(self, everyone: Group, node: Group, size: int | None, registered: bool) -> None:
-        # Memory that a network card may have registered has to keep its pages.
-        self._may_punch = not registered
-        if size is None:
-            room = memory.addressable() - MOST_ALIGNED  # the segment's header takes that much
-            fitting = (room // node.size & -MOST_ALIGNED) - SCRATCH
-            wanted = memory.installed() if self._may_punch else _DEFAULT_REGISTERED
-            size = min(row[0] for row in everyone.gather(max(0, min(wanted, fitting))))
-        self.size = _round_up(size, LINE)
-        self.stride = _round_up(SCRATCH + self.size, MOST_ALIGNED)
-        self._neighbours = node.size
-        try:
-            self.segment = node.share_memory(min(node.size * self.stride, 2**62), MOST_ALIGNED)
-        except (ExhaustedError, OSError) as error:
-            raise HeapError(f"{error}; lower SHMEM_SYMMETRIC_SIZE from {size:,}") from None
-        self.segment.advise(self.segment.address, self.segment.size, mmap.MADV_DONTDUMP)
-        self.base = self.segment.address + node.rank * self.stride
+        self._pages = pages = Pages(everyone, node, size, registered)
+        self.segment, self.base, self.stride = pages.segment, pages.base, pages.stride
+        self.size, self.alignment = pages.size, pages.alignment
+        self._first_neighbour, self._place = int(node.members[0]), node.rank
+        self._lock = threading.RLock()  # teams may allocate at once; nobody waits for PEs inside it
         self._space = Space(SCRATCH, self.size)
-        self._untouched = SCRATCH  # nothing from here on was ever handed out
         self._extents: list[Extent] = []  # by offset
-        self._slots: dict[int, Extent] = {}
+        self._named: dict[int, Extent] = {}
         self._spare_slots: list[int] = []
-        self._newly_dropped: list[int] = []
-        self._dropped = 0  # a bit for each slot on which this PE has no array
-        self._in_use = self._credit = 0
-        self._credit_ends = 0.0
+        self._dropped = reclaiming.Dropped()
+        self._clock = 0  # later than that of every allocation in which this PE took part
+        self._in_use = 0
+        self._flagged = False
 
-    def allocate(self, nbytes: int, align: int, clear: bool, agree: Agree) -> Block:
-        """Take a block on all PEs, after reclaiming those on which no PE has an array."""
-        size = _round_up(max(nbytes, 1), LINE)
+    def homes(self, holders: Holders, maximum: Maximum) -> NDArray[np.int64]:
+        """Return the ``homes`` of a request for a shared array. This is collective."""
+        nodes, places = np.divmod(
+            holders.gather(self._first_neighbour << 32 | self._place, maximum), 2**32
+        )
+        _, first, node = np.unique(nodes, return_index=True, return_inverse=True)
+        homes: NDArray[np.int64] = places[first][node] - places
+        return homes
+
+    def allocate(
+        self,
+        request: Request,
+        clear: bool,
+        fill: Callable[[Block], NDArray[Any]],
+        maximum: Maximum,
+        complete: Callable[[], object],
+    ) -> NDArray[Any]:
+        """Take a block on all holders, and return the array that ``fill`` makes on it.
+
+        ``complete`` completes this PE's puts, so that none is on its way to a block that is reused.
+        """
+        holders = request.holders
+        charge = request.charge if request.size <= self.size else 0
+        self._pages.charge(charge)
         for last_try in (False, True):
             if last_try:
                 gc.collect()  # arrays may be held by nothing but cycles
-            backed = self._reclaim(size > self.size or self._can_back(size), agree)
-            offset = self._space.take(size, max(align, LINE)) if backed else None
-            if offset is not None:
-                break
-        else:
-            raise self._refusal(nbytes, backed)
-        slot = heapq.heappop(self._spare_slots) if self._spare_slots else len(self._slots) + 1
-        extent = self._slots[slot] = Extent(offset, size, slot, self._newly_dropped)
-        bisect.insort(self._extents, extent, key=_offset)
-        self._in_use += size
-        if clear and offset < self._untouched:
-            self._zero(offset, min(size, self._untouched - offset))
-        self._untouched = max(self._untouched, offset + size)
-        state.mark(offset, size, slot << state.KIND_BITS | state.LIVE_BLOCK)
-        return Block(extent, self.segment)
+                self._prepare(holders, maximum, complete)
+                maximum([0])  # only now has the whole node given back what was reclaimed
+            backed, clock = self._prepare(holders, maximum, complete)
+            offset = self._take(request, maximum) if backed else _NOWHERE
+            if offset != _NOWHERE:
+                extent = self._enter(request, mix(mix(1, holders.key), clock) >> 2, offset)
+                block = Block(extent, self.segment, self._dropped.newly)
+                self._pages.hand_out(offset, charge, clear)
+                array = fill(block)
+                maximum([0])
+                return array
+        self._pages.charge(-charge)
+        maximum([0])  # or the next allocation might still count this one
+        raise self._refusal(request, backed)
 
-    def mark_freed(self, extent: Extent) -> None:
-        """Have every later use of an allocation refused. Its arrays keep it from being reused."""
+    def free(self, extent: Extent) -> None:
+        """Refuse all further access to an allocation. It is reclaimed once it is dropped too."""
         extent.freed = True
         state.mark(extent.offset, extent.size, extent.slot << state.KIND_BITS | state.FREED_BLOCK)
 
     def find(self, address: int) -> Extent | None:
-        """Return the allocation that holds an address of this PE."""
-        offset = address - self.base
-        index = bisect.bisect_right(self._extents, offset, key=_offset)
-        extent = self._extents[index - 1] if index else None
-        return extent if extent and offset < extent.offset + extent.size else None
+        """Return the allocation in which this PE's array holds an address."""
+        offset = (address - self.base) % self.stride
+        with self._lock:
+            index = bisect.bisect_right(self._extents, offset, key=_offset)
+            extent = self._extents[index - 1] if index else None
+        return extent if extent and 0 <= address - extent.address < extent.size else None
+
+    def announce_survivors(self) -> None:
+        """Tell the node which memory this PE's arrays view, a barrier ahead of ``close``."""
+        self._pages.flag(self._blocks())
+        self._flagged = True
 
     def close(self) -> None:
         """Let go of all pages but those of arrays that are still around."""
-        end = 0
-        for extent in self._extents:
-            if block := extent.owner():
-                start = self.base + extent.offset
-                failures.SURVIVORS[block] = range(start, start + extent.size)
-                self._punch(end, extent.offset - end)
-                end = extent.offset + extent.size
-        self._punch(end, max(0, self._untouched - end))
-        self.segment.seal()
+        blocks = self._blocks()
+        for block in blocks:
+            start = block.extent.address
+            failures.SURVIVORS[block] = range(start, start + block.extent.size)
+        self._pages.close(blocks, self._flagged)
+        del self.segment
 
-    def _reclaim(self, backed: bool, agree: Agree) -> bool:
-        """Agree on what can be reused. Bit 0 tells whether every node has the memory."""
-        while self._newly_dropped:
-            self._dropped |= 1 << self._newly_dropped.pop()
-        slots = len(self._slots) + len(self._spare_slots)
-        common = agree(self._dropped | backed, 8 * (slots // 64 + 1))
-        unused = common & ~1
-        self._dropped ^= unused
-        while unused:
-            extent = self._slots.pop(unused.bit_length() - 1)
-            unused ^= 1 << extent.slot
-            heapq.heappush(self._spare_slots, extent.slot)
-            del self._extents[bisect.bisect_left(self._extents, extent.offset, key=_offset)]
-            self._space.give(extent.offset, extent.size)
+    def _blocks(self) -> list[Block]:
+        return [block for extent in self._extents if (block := extent.owner())]
+
+    def _prepare(
+        self, holders: Holders, maximum: Maximum, complete: Callable[[], object]
+    ) -> tuple[bool, int]:
+        """Reclaim. Return whether all nodes have the memory, and the latest of the clocks."""
+        with self._lock:
+            self._dropped.note()
+            dropped, digest = self._dropped.among(holders)
+            news, holders.drops_seen = (
+                holders.drops_seen != self._dropped.count,
+                self._dropped.count,
+            )
+            self._clock += 1
+        complete()
+        own = [not self._pages.suffice(), self._clock, news, digest, -digest]
+        lacking, clock, news, highest, lowest = maximum(own).tolist()
+        unused = list(dropped.values())
+        if highest != -lowest:
+            unused = reclaiming.vote(holders, dropped, self._named, maximum) if news else []
+        with self._lock:
+            self._clock = max(self._clock, clock)
+            for extent in unused:
+                if self._dropped.remove(extent):
+                    if extent.size >= LARGE:
+                        self._pages.release(extent.offset, extent.size)
+                    self._withdraw(extent)
+                    self._pages.charge(-extent.charge)
+        return not lacking, clock
+
+    def _take(self, request: Request, maximum: Maximum) -> int:
+        """Take room that all holders have.
+
+        That is the best fit, unless allocations by teams have left their heaps different. Then it
+        is the lowest, which they find by each starting from the highest that any has proposed.
+        """
+        size, least = request.size, None
+        while True:
+            with self._lock:
+                offset = self._space.take(size, request.align, least) or _NOWHERE
+            highest, lowest = maximum([offset, -offset]).tolist()
+            if highest == -lowest:
+                return offset
+            least = 0 if least is None else highest
+            if offset != _NOWHERE:
+                with self._lock:
+                    self._space.give(offset, size)
+
+    def _enter(self, request: Request, name: int, offset: int) -> Extent:
+        address = self.base + request.home * self.stride + offset
+        with self._lock:
+            slot = self._spare_slots.pop() if self._spare_slots else len(self._extents) + 1
+            extent = self._named[name] = Extent(request, name, offset, address, slot)
+            bisect.insort(self._extents, extent, key=_offset)
+            self._in_use += extent.size
+            state.mark(offset, extent.size, slot << state.KIND_BITS | state.LIVE_BLOCK)
+        return extent
+
+    def _withdraw(self, extent: Extent) -> None:
+        with self._lock:
             state.mark(extent.offset, extent.size, 0)
+            del self._named[extent.name]
+            del self._extents[bisect.bisect_left(self._extents, extent.offset, key=_offset)]
+            self._spare_slots.append(extent.slot)
+            self._space.give(extent.offset, extent.size)
             self._in_use -= extent.size
-            if extent.size >= _LARGE:
-                self._punch(extent.offset, extent.size)
-        return bool(common & 1)
 
-    def _can_back(self, size: int) -> bool:
-        """Tell whether the node could give pages to this block and to all that lack theirs."""
-        wanted = size * self._neighbours
-        if wanted > self._credit or time.monotonic() > self._credit_ends:
-            untouched = max(0, self._in_use * self._neighbours - self.segment.committed())
-            room = memory.available() - untouched
-            if wanted > room:
-                return False
-            # Looking costs as much as many allocations, so some of the room is taken on trust.
-            self._credit, self._credit_ends = max(wanted, room // 8), time.monotonic() + 1
-        self._credit -= wanted
-        return True
-
-    def _refusal(self, nbytes: int, backed: bool) -> HeapError:
-        if backed and self._may_punch and self.size >= memory.installed():
-            backed = False  # a larger heap would not help
-        if backed:
+    def _refusal(self, request: Request, backed: bool) -> HeapError:
+        nbytes = request.nbytes if request.sizes is None else int(request.sizes.max())
+        if backed and self.size < memory.installed():  # or else a larger heap would not help
             return HeapError(
-                f"the symmetric heap has no room for {nbytes:,} bytes: {self._in_use:,} of its "
-                f"{self.size:,} are in use, and the largest gap is {self._space.largest():,}. "
+                f"the symmetric heap has no room for {nbytes:,} bytes: on this PE {self._in_use:,} "
+                f"of its {self.size:,} are in use, and the largest gap is "
+                f"{self._space.largest():,}. "
                 "Raise SHMEM_SYMMETRIC_SIZE, or drop arrays (a view on any PE keeps its block)"
             )
+        whose = "its one copy" if request.homes is not None else "each of its PEs"
         return HeapError(
-            f"a node lacks the memory for {nbytes:,} bytes on each of its PEs. This one has "
-            f"{self._neighbours} PEs with {self._in_use:,} bytes allocated each, and "
-            f"{memory.available():,} bytes available. Allocate less, or use more nodes"
+            f"a node lacks the memory for {nbytes:,} bytes on {whose}. The PEs of this one have "
+            f"allocated {self._pages.charge(0):,} bytes, and {memory.available():,} are available. "
+            "Allocate less, or use more nodes"
         )
-
-    def _punch(self, offset: int, size: int) -> tuple[int, int]:
-        """Return the whole pages of a range to the system, and say which range is now zero."""
-        start, end = _round_up(offset, mmap.PAGESIZE), (offset + size) & -mmap.PAGESIZE
-        punched = (
-            self._may_punch
-            and start < end
-            and self.segment.advise(self.base + start, end - start, mmap.MADV_REMOVE)
-        )
-        return (start, end) if punched else (offset, offset)
-
-    def _zero(self, offset: int, size: int) -> None:
-        start, end = self._punch(offset, size) if size >= _LARGE else (offset, offset)
-        ctypes.memset(self.base + offset, 0, start - offset)
-        ctypes.memset(self.base + end, 0, offset + size - end)
 
 
 def _offset(extent: Extent) -> int:
     return extent.offset
-
-
-def _round_up(size: int, unit: int) -> int:
-    return size + -size % unit

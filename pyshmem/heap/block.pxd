@@ -6,7 +6,9 @@ cdef extern from "numpy/arrayobject.h":
 
 @cython.final
 cdef class Extent:
-    cdef readonly Py_ssize_t offset, size, slot
+    cdef readonly Py_ssize_t offset, size, nbytes, charge, slot
+    cdef readonly size_t address
+    cdef readonly object name, holders, sizes, homes
     cdef public bint freed
     cdef object block
     cdef list dropped
@@ -15,9 +17,15 @@ cdef class Extent:
 @cython.no_gc
 cdef class Block:
     cdef readonly Extent extent
-    cdef readonly object segment
+    cdef public object segment
+    cdef readonly dict distances
     cdef set lengths
     cdef object __weakref__
 
-cdef ndarray shifted(ndarray array, Py_ssize_t distance, object owner)
+@cython.final
+@cython.no_gc
+cdef class PeerBase:
+    cdef Block block
+
+cdef ndarray shifted(ndarray array, Py_ssize_t distance, Block block)
 cdef ndarray new_array(DType dtype, int ndim, npy_intp *shape, npy_intp *strides, void *data, int flags, object owner)

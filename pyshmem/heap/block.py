@@ -1,5 +1,5 @@
 # cython: language_level=3
-"""The owner of an allocation's arrays, by which the heap learns that the last one is gone."""
+"""An allocation and the base of its arrays, by which the heap learns that the last one is gone."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ import cython
 from cython import NULL, Py_ssize_t, cast, declare, p_void, size_t
 from cython.cimports import numpy as cnp
 from cython.cimports.cpython.ref import Py_INCREF
+from cython.cimports.libc.stdint import int64_t
+from cython.cimports.scoll.platform.intrinsics import SEQ_CST, fetch_add
 
 if TYPE_CHECKING:
     from cython.cimports.pyshmem.heap.block import PyArray_NewFromDescr, ndarray
@@ -19,13 +21,20 @@ cnp.import_array()
 
 
 class Extent:
-    """The place of an allocation. Its ``slot`` goes into ``dropped`` when its last array dies."""
+    """An allocation, as one PE has it. It goes into ``dropped`` when its last array here dies.
 
-    def __init__(self, offset: int, size: int, slot: int, dropped: list[int]) -> None:
-        self.offset, self.size, self.slot = offset, size, slot
-        self.dropped = dropped
+    It takes ``size`` bytes from ``offset`` in the heap of each of its ``holders``, who all know it
+    by ``name``. This PE's array is the ``nbytes`` at ``address``. ``sizes`` and ``homes`` are those
+    of the ``Request``, and ``slot`` is a small number that no other extent of this PE has.
+    """
+
+    def __init__(self, request: Any, name: int, offset: int, address: int, slot: int) -> None:
+        self.size, self.nbytes, self.charge = request.size, request.nbytes, request.charge
+        self.holders, self.sizes, self.homes = request.holders, request.sizes, request.homes
+        self.name, self.offset, self.address, self.slot = name, offset, address, slot
         self.freed = False
         self.block: Any = None
+        self.dropped: Any = None
 
     def owner(self) -> Block | None:
         """Return the block, while any array has it."""
@@ -33,21 +42,22 @@ class Extent:
 
 
 class Block:
-    """The base of all arrays on an extent. It keeps the memory mapped, also after ``finalize``."""
+    """The base of all arrays on an extent. ``segment`` keeps their memory mapped."""
 
-    def __init__(self, extent: Extent, segment: Any) -> None:
+    def __init__(self, extent: Extent, segment: Any, dropped: list[Extent]) -> None:
         self.extent = extent
         self.segment = segment
         self.lengths: set[int] = set()  # in bytes, of the arrays that were made on it
-        extent.block = weakref.ref(self)
+        self.distances: dict[int, int] = {}  # to the copy of another PE, for each live PeerBase
+        extent.block, extent.dropped = weakref.ref(self), dropped
 
     def __dealloc__(self) -> None:
         if self.extent is not None and self.extent.dropped is not None:
-            self.extent.dropped.append(self.extent.slot)
+            self.extent.dropped.append(self.extent)
 
-    def is_all(self, array: Any, base: size_t) -> bool:
-        """Tell whether ``array`` is all of this block of the heap at ``base``, and not a slice."""
-        starts = cast(size_t, cnp.PyArray_DATA(array)) == base + self.extent.offset
+    def is_all(self, array: Any) -> bool:
+        """Tell whether ``array`` is all of this block, and not a slice."""
+        starts = cast(size_t, cnp.PyArray_DATA(array)) == self.extent.address
         return starts and array.nbytes in self.lengths
 
     def array(self, address: int, shape: Sequence[int], strides: Sequence[int], dtype: Any) -> Any:
@@ -65,8 +75,21 @@ class Block:
         return array
 
 
-def shifted(array: ndarray, distance: Py_ssize_t, owner: object) -> ndarray:
-    """Make an array like ``array`` that lies ``distance`` bytes further on."""
+class PeerBase:
+    """The base of a view of another PE's copy, by which ``finalize`` knows to keep those pages."""
+
+    def __init__(self, block: Block, distance: Py_ssize_t) -> None:
+        self.block = block
+        block.distances[cast(size_t, cast(p_void, self))] = distance
+
+    def __dealloc__(self) -> None:
+        if self.block is not None:
+            self.block.distances.pop(cast(size_t, cast(p_void, self)), None)
+
+
+def shifted(array: ndarray, distance: Py_ssize_t, block: Block) -> ndarray:
+    """Make an array like ``array`` in the copy of its block that lies ``distance`` further on."""
+    owner: object = cast(object, PeerBase(block, distance)) if distance else block
     return new_array(
         array.descr,
         cnp.PyArray_NDIM(array),
@@ -75,6 +98,13 @@ def shifted(array: ndarray, distance: Py_ssize_t, owner: object) -> ndarray:
         cnp.PyArray_BYTES(array) + distance,
         cnp.PyArray_FLAGS(array) & cnp.NPY_ARRAY_WRITEABLE,
         owner,
+    )
+
+
+def add_to_word(address: size_t, amount: int64_t) -> int:
+    """Add to an int64 that other processes add to as well, and return the sum."""
+    return (
+        cast(int64_t, fetch_add(cast(cython.pointer[int64_t], address), amount, SEQ_CST)) + amount
     )
 
 

@@ -12,15 +12,20 @@ class Space:
         self._by_end: dict[int, int] = {}
         self._add(start, start + size)
 
-    def take(self, size: int, align: int) -> int | None:
-        """Return the start of a range, or None if none is free."""
-        for index in range(bisect.bisect_left(self._by_size, (size, 0)), len(self._by_size)):
-            length, start = self._by_size[index]
-            offset = start + -start % align
-            if offset + size <= start + length:
-                self._remove(start, start + length)
+    def take(self, size: int, align: int, least: int | None = None) -> int | None:
+        """Return the start of a range, or None. With ``least``, it is the lowest from there on."""
+        if least is None:
+            first = bisect.bisect_left(self._by_size, (size, 0))
+            starts = (self._by_size[index][1] for index in range(first, len(self._by_size)))
+        else:
+            starts = (start for start in sorted(self._by_start))
+        for start in starts:
+            offset, end = max(start, least or 0), self._by_start[start]
+            offset += -offset % align
+            if offset + size <= end:
+                self._remove(start, end)
                 self._add(start, offset)
-                self._add(offset + size, start + length)
+                self._add(offset + size, end)
                 return offset
         return None
 

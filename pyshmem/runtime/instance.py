@@ -127,6 +127,7 @@ class Instance:
         if in_step:
             self.barrier()
             JOB.teams.confirm_all()
+            self._heap.announce_survivors()
             self.barrier()  # until here a PE may have to answer for any team
         teams = JOB.teams
         JOB.stop()

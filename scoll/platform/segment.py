@@ -34,6 +34,17 @@ class Ticket(NamedTuple):
     token: int  # a random number, which only the job knows
 
 
+class Mapping:
+    """The addresses from ``start`` to ``end``, which are unmapped when this object dies."""
+
+    def __init__(self, start: int, end: int) -> None:
+        self.start, self.end = start, end
+
+    def __del__(self, unmap: object = _libc.munmap) -> None:
+        if self.start < self.end:
+            unmap(self.start, self.end - self.start)  # type: ignore[operator]
+
+
 class Segment:
     """``size`` zeroed bytes from ``address``, a multiple of ``align``. Pages come on first touch.
 
@@ -44,12 +55,12 @@ class Segment:
         self.size = size
         self.descriptor = descriptor
         self.ticket = Ticket(0, -1, 0)
-        self._reserved = (0, 0)
+        self._mappings: list[Mapping] = []
         self._offer: Offer | None = None
         try:
             anonymous = mmap.MAP_ANONYMOUS | _MAP_NORESERVE
             start = _map(0, size + align, _PROT_NONE, mmap.MAP_PRIVATE | anonymous, -1, 0)
-            self._reserved = (start, size + align)
+            self._mappings.append(Mapping(start, start + size + align))
             self.address = start + -start % align
             flags = mmap.MAP_SHARED | _MAP_FIXED | (anonymous if descriptor < 0 else 0)
             offset = 0 if descriptor < 0 else align  # the header comes first
@@ -112,10 +123,15 @@ class Segment:
         """Call ``madvise`` on whole pages, and tell whether it worked."""
         return not _libc.madvise(address, nbytes, advice)
 
-    def __del__(self, unmap: object = _libc.munmap) -> None:
+    def split_off(self, start: int, end: int) -> Mapping:
+        """Return some whole pages, which can then outlive the rest. Go in ascending order."""
+        rest = self._mappings[-1]
+        last, rest.end = rest.end, start
+        self._mappings += [Mapping(start, end), Mapping(end, last)]
+        return self._mappings[-2]
+
+    def __del__(self) -> None:
         self.seal()
-        if self._reserved[1]:
-            unmap(*self._reserved)  # type: ignore[operator]
 
 
 def _open(ticket: Ticket) -> int:

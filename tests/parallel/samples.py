@@ -128,3 +128,42 @@ def assert_same_bytes(memory, model, what):
             f"{wrong[-1]} (the first {GUARD} are a guard): got {memory[wrong[:8]]}, "
             f"expected {model[wrong[:8]]}"
         )
+
+
+class Subclass(np.ndarray):
+    """One whose own methods would give wrong answers."""
+
+    def _refuse(self, *arguments, **keywords):
+        raise AssertionError("a method of the subclass was used")
+
+    __getitem__ = __setitem__ = reshape = ravel = astype = copy = _refuse
+
+
+class ByDLPack:
+    """An array of another library, on the given type of device."""
+
+    def __init__(self, array, device=1):
+        self.__dlpack__ = array.__dlpack__
+        self.__dlpack_device__ = lambda: (device, 0)
+
+
+class ByArrayMethod:
+    """An array of another library, which NumPy gets by ``__array__``."""
+
+    def __init__(self, array):
+        self._array = array
+
+    def __array__(self, dtype=None, copy=None):
+        return np.asarray(self._array, dtype, copy=copy)
+
+
+def disguises(array):
+    """List functions that each offer the memory of ``array`` as another type of object."""
+    found = [np.asarray, ByArrayMethod, lambda a: a.view(Subclass)]
+    if array.dtype.names is None:
+        found.append(lambda a: np.ma.array(a, mask=False))
+    if array.ndim == 2 and 1 not in array.shape:
+        found.append(lambda a: a.view(np.matrix))
+    if array.dtype in (np.int32, np.uint8, np.float64, np.complex64) and array.flags.aligned:
+        found += [memoryview, ByDLPack]
+    return found

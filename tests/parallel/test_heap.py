@@ -121,7 +121,7 @@ def test_raw_blocks():
 
 def test_alignment_and_hints():
     both = pyshmem.MALLOC_ATOMICS_REMOTE | pyshmem.MALLOC_SIGNAL_REMOTE
-    for align, hints in [(8, None), (256, 0), (4096, pyshmem.MALLOC_ATOMICS_REMOTE), (2**21, both)]:
+    for align, hints in [(8, None), (256, 0), (4096, pyshmem.MALLOC_ATOMICS_REMOTE), (2**23, both)]:
         with case(align, hints):
             odd, block = pyshmem.alloc(3), pyshmem.alloc(5, 3, align, hints, clear=False)
             a = pyshmem.ones(3, "i8", align=align, hints=hints)
