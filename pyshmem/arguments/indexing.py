@@ -25,6 +25,7 @@ from cython.cimports.pyshmem.transport.atomic import FLOAT32, GET, PUT
 
 from pyshmem import errors
 from pyshmem.arguments.conversion import converted
+from pyshmem.arguments.foreign import is_array
 
 cnp.import_array()
 
@@ -95,6 +96,7 @@ class Remote:
         return np.asarray(self[...], dtype)
 
     def __getitem__(self, key: Any) -> Any:
+        key = _plain_key(key)
         there = self.direct()
         if there is not None:
             return _detached(there[key])
@@ -106,6 +108,7 @@ class Remote:
         return result[()] if scalar else result
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        key = _plain_key(key)
         checks.writable(self.array, "a")
         there = self.direct()
         try:
@@ -202,6 +205,20 @@ def _by_job_number(ctx: object) -> Context:
     context: Context = state.default
     context.outbox = contexts.context_of(ctx).outbox
     return context
+
+
+@cython.cfunc
+def _plain_key(key: Any) -> Any:
+    """Return a key whose arrays are plain ones. A mask that hides an index is refused."""
+    if type(key) is int or type(key) is slice or key is Ellipsis or cnp.PyArray_CheckExact(key):
+        return key
+    if isinstance(key, tuple):
+        return tuple([_plain_key(item) for item in key])
+    if isinstance(key, list):  # it stays a list, since it may name fields or be empty
+        checks.values(key, "the index")
+    elif not isinstance(key, (cnp.generic, str)) and key is not None and is_array(key):
+        return checks.values(key, "the index")
+    return key
 
 
 @cython.cfunc
