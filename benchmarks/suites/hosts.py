@@ -5,17 +5,11 @@ from collections.abc import Iterator
 import pyshmem
 from benchmarks.harness import HOSTS, ME, PES, Cleanup, Run, Side, settings
 from benchmarks.results import OURS, Row
-from benchmarks.suites import collectives, onesided
+from benchmarks.suites import collectives
 from benchmarks.suites.collectives import FEW_SIZES, MAIN
 from tests.hosts import sent_bytes
 
 WITHOUT = "without hier"
-
-
-def remote(run: Run) -> Iterator[Row]:
-    yield from run.timed(onesided.sides, onesided.TRANSFERS, [8, 9_000, 1_100_000])
-    yield from run.timed(onesided.sides, onesided.STRIDED, [9_000])
-    yield from run.timed(onesided.sides, [*onesided.ATOMICS, "put_signal"])
 
 
 def hosts(run: Run) -> Iterator[Row]:

@@ -122,6 +122,9 @@ class Remote:
         part, scalar = self.part(key)
         if part is None:
             offsets = self.offsets(key)
+            if offsets.size == 0:
+                self.array[key] = value  # which writes nothing, and refuses what NumPy does
+                return
             # An index of the same kind on a stand-in gives NumPy's own rules for the value.
             values = np.empty(offsets.shape, self.array.descr)
             only = key[0] if isinstance(key, tuple) and len(key) == 1 else key
