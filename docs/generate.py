@@ -40,6 +40,7 @@ SECTIONS = {
     "Locks": "locks",
     "Collectives": "collectives",
     "Collectives on values": "values",
+    "Non-blocking collectives": "requests",
 }
 
 

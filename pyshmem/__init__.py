@@ -10,6 +10,7 @@ from pyshmem.api.context import *  # noqa: F403
 from pyshmem.api.locks import *  # noqa: F403
 from pyshmem.api.memory import *  # noqa: F403
 from pyshmem.api.remote import *  # noqa: F403
+from pyshmem.api.requests import *  # noqa: F403
 from pyshmem.api.rma import *  # noqa: F403
 from pyshmem.api.setup import *  # noqa: F403
 from pyshmem.api.signals import *  # noqa: F403

@@ -56,25 +56,23 @@ BCAST = Kind("bcast", _rooted)
 ALLGATHER = Kind("allgather", _counts)
 ALLTOALLV = Kind("alltoallv", _counts)
 
-# The exchanges that come before the data of some of the above, or carry a part of it.
-COLLECT_COUNTS = Kind("collect", _counts, counted=False)
-BCAST_HEADER = Kind("bcast", lambda count, dtype, root, _: f"root={root}", counted=False)
-ALLREDUCE_NUMBERS = Kind("allreduce", _numbers, counted=False)
-ALLGATHER_COUNTS = Kind("allgather", counted=False)
-ALLTOALLV_COUNTS = Kind("alltoallv", counted=False)
-ALLTOALLS_PIECE = Kind("alltoalls", _strided, counted=False)
+# The exchanges that come before the data of some of the above.
+BCAST_HEADER = Kind("bcast", lambda count, dtype, root, _: f"root={root}", monitored=False)
+ALLREDUCE_NUMBERS = Kind("allreduce", _numbers, monitored=False)
+ALLGATHER_COUNTS = Kind("allgather", monitored=False)
+ALLTOALLV_COUNTS = Kind("alltoallv", monitored=False)
 
-ALLOCATE = Kind("allocate", _allocation, counted=False)
-ALLOCATE_UNEVEN = Kind("allocate", lambda *a: f"uneven rows of {_allocation(*a)}", counted=False)
-ALLOCATE_SHARED = Kind("shared", _allocation, counted=False)
-FREE = Kind("free", lambda size, _, offset, __: f"{size} bytes at offset {offset}", counted=False)
+ALLOCATE = Kind("allocate", _allocation, monitored=False)
+ALLOCATE_UNEVEN = Kind("allocate", lambda *a: f"uneven rows of {_allocation(*a)}", monitored=False)
+ALLOCATE_SHARED = Kind("shared", _allocation, monitored=False)
+FREE = Kind("free", lambda size, _, offset, __: f"{size} bytes at offset {offset}", monitored=False)
 SPLIT_STRIDED = Kind(
     "split_strided",
     lambda size, _, start, stride: f"start={start}, stride={stride}, size={size}",
-    counted=False,
+    monitored=False,
 )
-SPLIT_2D = Kind("split_2d", lambda xrange, *_: f"xrange={xrange}", counted=False)
-FROM_COMM = Kind("from_comm", counted=False)
-COMM = Kind("comm", counted=False)
-DESTROY = Kind("destroy", counted=False)
-FINALIZE = Kind("finalize", counted=False)
+SPLIT_2D = Kind("split_2d", lambda xrange, *_: f"xrange={xrange}", monitored=False)
+FROM_COMM = Kind("from_comm", monitored=False)
+COMM = Kind("comm", monitored=False)
+DESTROY = Kind("destroy", monitored=False)
+FINALIZE = Kind("finalize", monitored=False)

@@ -1,19 +1,21 @@
 cimport cython
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t
 
+from pyshmem.core.team cimport TeamState
 from scoll.checking.call_log cimport Kind
 from scoll.core.router cimport Router
 
 @cython.final
 cdef class TeamCore:
+    cdef TeamState state
     cdef readonly Router router
     cdef readonly int rank, size
-    cdef readonly object members
-    cdef int[::1] pes
-    cdef uint64_t header[2]  # the buffer of collectives on scalars
     cdef readonly bint permanent
-    cdef public bint active_set
     cdef public object num_contexts, comm
+
+    cpdef int pe_of(self, int rank) noexcept
+    cpdef int sync(self, Kind kind, int64_t count=*, int64_t first=*, int64_t second=*) except -1
+    cpdef int confirm(self, Kind kind) except -1
 
 cdef class TeamHandle:
     cdef public TeamCore _core

@@ -6,13 +6,16 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import cython
-from cython import cast, declare
-from cython.cimports.pyshmem.core.failures import NOT_RUNNING, raise_for
+from cython import NULL, address, cast, declare
+from cython.cimports.libc.stdint import int64_t
+from cython.cimports.pyshmem.core.collectives import sync_as
+from cython.cimports.pyshmem.core.failures import BAD_TEAM, NOT_RUNNING, raise_for
 from cython.cimports.pyshmem.core.state import state
+from cython.cimports.scoll import call
 
 from pyshmem import call_kinds
 from pyshmem.core import state as core_state
-from pyshmem.errors import ArgumentTypeError, InvalidHandleError
+from pyshmem.errors import ArgumentTypeError
 
 if TYPE_CHECKING:
     from cython.cimports.pyshmem.job import Kind, Router
@@ -23,19 +26,44 @@ _SYNC = declare(Kind, call_kinds.SYNC)
 class TeamCore:
     """A team, which all its handles share. It is alive while it has a ``router``."""
 
-    def __init__(self, permanent: bool = False) -> None:
+    def __init__(self, permanent: bool = False, active_set: bool = False) -> None:
         self.permanent = permanent
         self.router: Any = None
         self.comm: Any = None
-        self.active_set = False
         self.num_contexts = 0
+        self.state.active_set, self.state.owner = active_set, cast(cython.p_void, self)
 
     def attach(self, router: Router | None) -> None:
         """Bring the team to life, or end it with None."""
         self.router = router
+        self.state.router = NULL if router is None else address(router.state)
         if router is not None:
-            self.rank, self.size = router.rank, router.size
-            self.pes = self.members = router.group.members
+            self.state.roster = router.group.roster
+            self.rank, self.size = self.state.roster.rank, self.state.roster.size
+
+    @property
+    def address(self) -> int:
+        """Where the ``TeamState`` is, which the core's collectives take."""
+        return cast(cython.size_t, address(self.state))
+
+    @property
+    def members(self) -> Any:
+        """An array of each member's PE number, which is made at its first use."""
+        return self.router.group.members
+
+    def pe_of(self, rank: cython.int) -> cython.int:
+        """Return a member's PE number in the job."""
+        return call.pe_of(address(self.state.roster), rank)
+
+    def sync(
+        self, kind: Kind, count: int64_t = 0, first: int64_t = 0, second: int64_t = 0
+    ) -> cython.int:
+        """Wait for all members, who must give the same arguments."""
+        return raise_for(sync_as(address(self.state), kind.index, 0, count, first, second, True))
+
+    def confirm(self, kind: Kind) -> cython.int:
+        """Do as ``sync``, but without enabling a module just for that."""
+        return raise_for(sync_as(address(self.state), kind.index, 0, 0, 0, 0, False))
 
 
 class TeamHandle:
@@ -54,7 +82,7 @@ class TeamHandle:
 
     def sync(self) -> None:
         """Wait until all PEs of the team have called this. It does not complete puts."""
-        job.team(self).router.sync(_SYNC)
+        job.team(self).sync(_SYNC)
 
 
 class Job:
@@ -97,10 +125,7 @@ class Job:
             raise ArgumentTypeError(f"team must be a Team or None, not {type(handle).__name__}")
         core: TeamCore = cast(TeamHandle, handle)._core
         if core is None or core.router is None:
-            raise InvalidHandleError(
-                "the team is invalid or was destroyed. A split gives TEAM_INVALID to the PEs that "
-                "it leaves out, so guard the call with 'if team:'"
-            )
+            raise_for(BAD_TEAM)
         return core
 
 

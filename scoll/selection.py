@@ -10,7 +10,7 @@ from typing import Any
 from scoll.components import BUILT_IN
 from scoll.core.component import Component
 from scoll.core.group import Group
-from scoll.core.router import Offer, Router
+from scoll.core.router import Router
 from scoll.errors import ConfigError
 from scoll.params import Param, Settings, suggestion
 
@@ -98,10 +98,5 @@ class Selector:
         self._ranking.append((0, components()[0], 1))
 
     def route(self, group: Group) -> Router:
-        """Query every component about ``group``, and overlay their modules slot by slot."""
-        offers = [
-            Offer(component.name, index, module)
-            for index, component, fewest in self._ranking
-            if group.size >= fewest and (module := component.query(group, self._settings))
-        ]
-        return Router(group, offers)
+        """Make the router that takes the calls of ``group`` to these components."""
+        return Router(group, self._ranking, self._settings)

@@ -104,7 +104,7 @@ class Team(TeamHandle):
                 f"PEs from 0 to {core.size - 1}"
             )
         count = one_setting("num_contexts", config, kwargs)
-        core.router.sync(call_kinds.SPLIT_STRIDED, size, start, stride)
+        core.sync(call_kinds.SPLIT_STRIDED, size, start, stride)
         ranks = range(start, start + (stride or 1) * size, stride or 1)
         return Team._of(JOB.teams.split(core, ranks, 0), count) if core.rank in ranks else Team()
 
@@ -121,7 +121,7 @@ class Team(TeamHandle):
             one_setting("num_contexts", xconfig),
             one_setting("num_contexts", yconfig),
         )
-        core.router.sync(call_kinds.SPLIT_2D, xrange)
+        core.sync(call_kinds.SPLIT_2D, xrange)
         (y, x), ranks = divmod(core.rank, xrange), range(core.size)
         row = JOB.teams.split(core, ranks[y * xrange :][:xrange], 2 * y)
         column = JOB.teams.split(core, ranks[x::xrange], 2 * x + 1)
@@ -154,7 +154,7 @@ class Team(TeamHandle):
         """
         core = JOB.team(self)
         if not core.comm:
-            core.router.confirm(call_kinds.COMM)
+            core.confirm(call_kinds.COMM)
             core.comm = core.router.group.new_comm()
         return core.comm
 
@@ -172,8 +172,8 @@ class Team(TeamHandle):
         The defaults are this PE and the world.
         """
         core, other = JOB.team(self), JOB.team(team)
-        member = int(core.members[core.rank if pe is None else checks.member(core, pe)])
-        return other.router.group.ranks.get(member, -1)
+        member = core.pe_of(core.rank if pe is None else checks.member(core, pe))
+        return other.router.group.rank_of(member)
 
     def create_ctx(self, options: int = 0) -> Ctx:
         """Make a context that uses this team's PE numbers. No other PE has to call."""

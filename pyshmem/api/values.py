@@ -10,8 +10,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from cython.cimports.pyshmem.arguments import allreduce as reduction
-from cython.cimports.pyshmem.arguments import checks, exchange, staging
-from cython.cimports.pyshmem.job import TeamCore, job
+from cython.cimports.pyshmem.arguments import bcast as broadcasting
+from cython.cimports.pyshmem.arguments import checks, rows
+from cython.cimports.pyshmem.arguments.collectives import op_index
+from cython.cimports.pyshmem.arguments.task import Task, new_task
+
+from pyshmem.arguments.task import startable
 
 if TYPE_CHECKING:
     from pyshmem.api.team import Team
@@ -21,6 +25,7 @@ if TYPE_CHECKING:
 __all__ = ["allgather", "allreduce", "alltoallv", "bcast"]
 
 
+@startable
 def allreduce(x: Values, op: OP | str = "sum", team: Team | None = None) -> Any:
     """Return the element-wise reduction of every PE's ``x``, which must agree in shape.
 
@@ -29,31 +34,34 @@ def allreduce(x: Values, op: OP | str = "sum", team: Team | None = None) -> Any:
     raises ``ValueRangeError`` on every PE. NumPy's integers keep their dtype, as in ``reduce``.
     If ``x`` is an array with axes on one PE, it must be one on all.
     """
-    core: TeamCore = job.team(team)
-    return reduction.allreduce(core, x, staging.op_index(op))
+    task: Task = new_task(team)
+    return reduction.allreduce(task, x, op_index(op))
 
 
+@startable
 def bcast(x: Values | None, root: Index, team: Team | None = None) -> Any:
     """Return a copy of the ``x`` of PE ``root``. What the others give, such as None, is ignored."""
-    core: TeamCore = job.team(team)
-    return exchange.bcast(core, x, checks.member(core, root, "root"))
+    task: Task = new_task(team)
+    return broadcasting.bcast(task, x, checks.member(task.team, root, "root"))
 
 
+@startable
 def allgather(x: Values, team: Team | None = None) -> Array:
     """Return every PE's ``x``, joined along the first axis, whose lengths may differ.
 
     A scalar counts as one element. If a value fits no dtype, such as ``2**64`` or a string that
     ends in NUL, the result is an array of objects.
     """
-    core: TeamCore = job.team(team)
-    return exchange.allgather(core, exchange.array_of(x), exchange.is_inferred(x))
+    task: Task = new_task(team)
+    return rows.allgather(task, x)
 
 
+@startable
 def alltoallv(x: Values, counts: Values, team: Team | None = None) -> tuple[Array, Array]:
     """Send the first ``counts[0]`` rows of ``x`` to PE 0, the next ``counts[1]`` to PE 1, etc.
 
     Return the rows that arrive, in the order of their senders, and how many came from each.
     The dtype is that which ``allgather`` would give.
     """
-    core: TeamCore = job.team(team)
-    return exchange.alltoallv(core, exchange.array_of(x), exchange.is_inferred(x), counts)
+    task: Task = new_task(team)
+    return rows.alltoallv(task, x, counts)

@@ -1,8 +1,3 @@
-from numpy cimport dtype as DType
+from pyshmem.arguments.task cimport Task
 
-from pyshmem.job cimport TeamCore
-
-cdef extern from "numpy/arrayobject.h":
-    object PyArray_Scalar(void *data, DType dtype, void *base)
-
-cdef object allreduce(TeamCore team, object x, int op)
+cdef object allreduce(Task task, object x, int op)

@@ -4,50 +4,51 @@
 An array has a dtype, on which the members must agree. A number or a list has only contents: the
 sum of nothing is the integer 0 where other PEs have floats, and an integer may have any size. So
 the members first find the dtype that holds all their values. For one number that rides along
-with the reduction itself, which is all that is needed if they turn out to have the same.
+with the reduction itself (see core/scalars.py), which is all that is needed if they turn out to
+have the same. The generators here are steps of a ``Task``.
 """
 
 from __future__ import annotations
 
 import functools
+from collections.abc import Generator
 from typing import TYPE_CHECKING, Any
 
 import cython
 import numpy as np
-from cython import NULL, Py_ssize_t, address, cast, declare, p_char, p_double, pointer
+from cython import NULL, Py_ssize_t, address, cast, declare, pointer
 from cython.cimports import numpy as cnp
-from cython.cimports.cpython.bytes import PyBytes_FromStringAndSize
 from cython.cimports.cpython.long import PyLong_AsLongLongAndOverflow
 from cython.cimports.libc.stdint import int64_t, uint64_t
-from cython.cimports.libc.string import memcpy
-from cython.cimports.pyshmem.arguments import checks, exchange, staging
-from cython.cimports.pyshmem.arguments.staging import Plan
+from cython.cimports.pyshmem.arguments import checks, values
+from cython.cimports.pyshmem.arguments.task import task_on
+from cython.cimports.pyshmem.core import scalars
+from cython.cimports.pyshmem.core.failures import raise_for
+from cython.cimports.pyshmem.core.operators import OP_OR, OP_PROD, OP_SUM, loop_for
+from cython.cimports.pyshmem.core.scalars import ARRAY, NUMPY_SCALAR, PYTHON_SCALAR, Number
+from cython.cimports.scoll.call import REDUCE, Call
 from cython.cimports.scoll.checking.call_log import Kind
-from cython.cimports.scoll.core.call import REDUCE, Call
+from cython.cimports.scoll.checking.codes import dtype_code
+from cython.cimports.scoll.platform.status import raise_held
 
 from pyshmem import call_kinds, errors
 from pyshmem.arguments import dtypes
-from pyshmem.constants import OP
+from pyshmem.arguments.rows import gathering
+from pyshmem.core.collectives import CONTINUATIONS
+from pyshmem.core.operators import UFUNCS
 
 if TYPE_CHECKING:
-    from cython.cimports.pyshmem.arguments.allreduce import PyArray_Scalar, TeamCore
+    from cython.cimports.pyshmem.arguments.allreduce import Task
 
 cnp.import_array()
 
 _ALLREDUCE = declare(Kind, call_kinds.ALLREDUCE)
 _NUMBERS = declare(Kind, call_kinds.ALLREDUCE_NUMBERS)
-_AND = declare(cython.int, staging.op_index(OP.AND))
-_OR = declare(cython.int, staging.op_index(OP.OR))
-_XOR = declare(cython.int, staging.op_index(OP.XOR))
-_SUM = declare(cython.int, staging.op_index(OP.SUM))
-_PROD = declare(cython.int, staging.op_index(OP.PROD))
 _BOOL = declare(cnp.dtype, np.dtype(np.bool_))
 _INT64 = declare(cnp.dtype, np.dtype(np.int64))
 _UINT64 = declare(cnp.dtype, np.dtype(np.uint64))
 _FLOAT32 = declare(cnp.dtype, np.dtype(np.float32))
 _FLOAT64 = declare(cnp.dtype, np.dtype(np.float64))
-_EXACT = declare(int64_t, 2**53)  # float64 holds every integer up to this
-_OVERSIZED = declare(int64_t, 255)  # in place of a type number: an integer too large to ride along
 
 # The bits of the word that tells what the members' numbers are. Those below 24 are type numbers.
 _PYTHON_INTEGER = declare(uint64_t, 1 << 24)
@@ -57,26 +58,26 @@ _BY_NUMBER = {np.dtype(char).num: np.dtype(char) for char in "?bBhHiIlLqQefdgFDG
 _OF_SCALAR = declare(dict, {np.dtype(char).type: np.dtype(char) for char in "?bBhHiIlLqQefdgFDG"})
 
 
-def allreduce(team: TeamCore, x: Any, op: cython.int) -> object:
+def allreduce(task: Task, x: Any, op: cython.int) -> object:
     """Return the reduction of every member's ``x``."""
+    task.op, task.form = op, PYTHON_SCALAR
     if type(x) is float:
-        return _number(team, x, op, _FLOAT64)
+        return _number(task, x, _FLOAT64)
     if type(x) is int or type(x) is bool:
-        return _number(team, x, op, _INT64 if type(x) is int else _BOOL)
-    if cnp.PyArray_CheckExact(x) and cnp.PyArray_NDIM(x):
-        return _reduced(team, x, op)
-    dtype: cnp.dtype = _OF_SCALAR.get(type(x))
-    if dtype is not None:
-        return _number(team, x, op, dtype)
-    source: cnp.ndarray = exchange.array_of(x)
+        return _number(task, x, _INT64 if type(x) is int else _BOOL)
+    if isinstance(x, cnp.generic) and _is_number(x.dtype):
+        task.form = NUMPY_SCALAR
+        return _number(task, x, x.dtype)
+    source: cnp.ndarray = values.array_of(x)
+    task.form = values.form_of(x, source)
     if _is_number(source.descr) or source.descr.type_num == cnp.NPY_OBJECT:
         if cnp.PyArray_NDIM(source) == 0 and not isinstance(x, (str, bytes)):
-            if exchange.is_inferred(x):  # such as a complex number or a member of an IntEnum
-                return _number(team, source.item(), op, source.descr)
-            return np.asarray(_number(team, source[()], op, source.descr))
-        if exchange.is_inferred(x):
-            return _inferred(team, source, op, True)
-    return exchange.in_form(exchange.form_of(x, source), _reduced(team, source, op))
+            # Such as a complex number, a member of an IntEnum, or an array without axes.
+            return _number(task, source[()] if task.form == ARRAY else source.item(), source.descr)
+        if values.is_inferred(x):
+            return task.follow(_inferring(task, source, True))
+    task.result = _plan_array(task, source)
+    return task.run(NULL) if task.form == ARRAY else task.run(_result_in_form)
 
 
 @cython.cfunc
@@ -87,141 +88,128 @@ def _is_number(dtype: cnp.dtype) -> cython.bint:
 
 
 @cython.cfunc
-def _reduced(team: TeamCore, source: cnp.ndarray, op: cython.int) -> cnp.ndarray:
-    """Reduce arrays that have to agree in dtype and shape."""
-    if source.descr.type_num >= cnp.NPY_OBJECT:
-        checks.movable(source.descr)
-    elif source.descr.type_num == cnp.NPY_BOOL and op in (_SUM, _PROD):
+def _plan_array(task: Task, source: cnp.ndarray) -> cnp.ndarray:
+    """Plan the reduction of arrays that have to agree in dtype and shape. Return its target."""
+    if source.descr.type_num == cnp.NPY_BOOL and task.op in (OP_SUM, OP_PROD):
         source = cnp.PyArray_Cast(source, cnp.NPY_INT64)
-    reducer = staging.reducer_for(op, source.descr)
+    target: cnp.ndarray = values.rows_like(source, -1)
     count: Py_ssize_t = checks.size_of(source)
-    target: cnp.ndarray = exchange.rows_like(source, -1)
-    plan = declare(Plan)
-    staging.plan(address(plan), REDUCE, target, count, source, count, count)
-    plan.first, plan.second = op, _shape_code(source)
-    staging.run(team, _ALLREDUCE, address(plan), source.descr, reducer, target, source)
+    task.plan_arrays(_ALLREDUCE, REDUCE, target, source, count, task.op, _shape_code(source))
+    _set_loop(task, task.op, source.descr.type_num)
     return target
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(-1)
+def _set_loop(task: Task, op: cython.int, type_number: cython.int) -> cython.int:
+    call: pointer[Call] = address(task.collective.request.call)
+    call.loop = loop_for(op, type_number, call.dtype)
+    return 0 if call.loop else raise_held()
 
 
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
 def _shape_code(array: cnp.ndarray) -> int64_t:
-    return exchange.shape_code(array, 0) if cnp.PyArray_NDIM(array) > 1 else 0
+    return values.shape_code(array, 0) if cnp.PyArray_NDIM(array) > 1 else 0
 
 
 @cython.cfunc
-def _number(team: TeamCore, x: Any, op: cython.int, dtype: cnp.dtype) -> object:
-    """Reduce one number, beside two words that come out telling whether all had its dtype.
+def _result_in_form(task: Task) -> object:
+    return values.in_form(task.form, task.result)
 
-    For a sum they are the type number and its square, and otherwise the type number and its
-    complement. No such words exist for a product or an exclusive OR.
-    """
-    if op in (_XOR, _PROD):
-        return _scalar(x, _inferred(team, exchange.array_of(x), op, not isinstance(x, cnp.generic)))
-    if dtype.kind == b"b" and op == _SUM:
+
+@cython.cfunc
+def _number(task: Task, x: Any, dtype: cnp.dtype) -> object:
+    """Reduce one number, and return the result in ``task.form``."""
+    if not scalars.rides_along(task.op):
+        return task.follow(_finishing_number(task, x, False))
+    if dtype.kind == b"b" and task.op == OP_SUM:
         x, dtype = np.int64(x) if isinstance(x, cnp.generic) else int(x), _INT64
-    bitwise: cython.bint = op in (_AND, _OR)
-    integer: cython.bint = dtype.kind in b"biuO"
-    real: cython.bint = dtype.kind == b"f" and dtype.itemsize <= 8 and not bitwise
-    code: int64_t = dtype.type_num
-    whole: int64_t = 0
-    if integer:
+    number: pointer[Number] = address(task.number)
+    number.type_number, number.kind, number.itemsize = dtype.type_num, dtype.kind, dtype.itemsize
+    if dtype.kind in b"biuO":
         overflow: cython.int = 0
-        whole = PyLong_AsLongLongAndOverflow(int(x), address(overflow))
-        limit: int64_t = _EXACT // team.size if op == _SUM else _EXACT
-        if overflow or not (bitwise or -limit <= whole <= limit):
-            code = _OVERSIZED
+        number.whole = PyLong_AsLongLongAndOverflow(int(x), address(overflow))
+        number.oversized = overflow
+    elif dtype.kind == b"f" and dtype.itemsize <= 8:
+        number.real = x
+    task.value = x
+    raise_for(scalars.plan_number(address(task.collective), number, task.op))
+    return task.run(_after_number)
 
-    room: bytes = PyBytes_FromStringAndSize(NULL, 24)
-    reals: p_double = cast(p_double, cast(p_char, room))
-    words: pointer[int64_t] = cast(pointer[int64_t], cast(p_char, room))
-    alike: cython.bint
-    if bitwise:
-        words[0], words[1], words[2] = whole, code, ~code
-        _reduce_words(team, room, op, _INT64, 1, op, 0)
-        alike, whole = words[1] == ~words[2], words[0]
+
+@cython.cfunc
+def _after_number(task: Task) -> object:
+    number: pointer[Number] = address(task.number)
+    if not scalars.take_number(address(task.collective), number, task.op):
+        alike: cython.bint = scalars.numbers_alike(address(task.collective), number, task.op)
+        return task.follow(_finishing_number(task, task.value, alike))
+    if type(task.value) is float:
+        return number.real
+    if type(task.value) is int:
+        return number.whole
+    result: cnp.ndarray
+    if number.type_number == cnp.NPY_FLOAT32:  # a cast in C is quicker, and does not warn
+        result = cnp.PyArray_EMPTY(0, NULL, cnp.NPY_FLOAT32, 0)
+        cast(cython.p_float, cnp.PyArray_DATA(result))[0] = number.real
+    elif number.kind == b"f":
+        result = cnp.PyArray_EMPTY(0, NULL, cnp.NPY_FLOAT64, 0)
+        cast(cython.p_double, cnp.PyArray_DATA(result))[0] = number.real
     else:
-        reals[0] = cast(cython.double, x) if real else whole
-        reals[1], reals[2] = code, code * code if op == _SUM else -code
-        _reduce_words(team, room, op, _FLOAT64, 1, op, 0)
-        if op == _SUM:
-            alike = reals[1] == team.size * code and reals[2] == team.size * code * code
-        else:
-            alike = reals[1] == -reals[2]
-    if not alike or code == _OVERSIZED:
-        return _scalar(x, _inferred(team, exchange.array_of(x), op, not isinstance(x, cnp.generic)))
-    if not (integer or real):
-        return _scalar(x, _reduced(team, exchange.array_of(x), op))
-
-    team.router.recount(_ALLREDUCE, dtype.itemsize)
-    if integer and not bitwise:
-        whole = cast(int64_t, reals[0])
-    if type(x) is float:
-        return reals[0]
-    if type(x) is int:
-        return whole
-    if type(x) is bool:
-        return whole != 0
-    if dtype is _FLOAT64 or dtype is _INT64 or dtype is _FLOAT32:
-        if dtype is _INT64:
-            words[0] = whole
-        elif dtype is _FLOAT32:
-            single: cython.float = reals[0]
-            memcpy(words, address(single), 4)
-        return PyArray_Scalar(words, dtype, NULL)
-    result: cnp.ndarray = cnp.PyArray_EMPTY(0, NULL, cnp.NPY_FLOAT64 if real else cnp.NPY_INT64, 0)
-    cast(pointer[int64_t], cnp.PyArray_DATA(result))[0] = words[0] if real else whole
-    return _scalar(x, cnp.PyArray_Cast(result, dtype.type_num))
+        result = cnp.PyArray_EMPTY(0, NULL, cnp.NPY_INT64, 0)
+        cast(pointer[int64_t], cnp.PyArray_DATA(result))[0] = number.whole
+    if number.type_number != result.descr.type_num:
+        result = cnp.PyArray_Cast(result, number.type_number)
+    return values.in_form(task.form, result)
 
 
-@cython.cfunc
-def _scalar(x: object, result: cnp.ndarray) -> object:
-    """Return the element of ``result`` as a scalar of NumPy or of Python, as ``x`` is."""
-    numpy: cython.bint = isinstance(x, cnp.generic)
-    return exchange.in_form(exchange.NUMPY_SCALAR if numpy else exchange.PYTHON_SCALAR, result)
+def _finishing_number(task: Task, x: Any, alike: bool) -> Generator[None, None, Any]:
+    """Reduce a number that could not ride along. ``alike`` says that all have its dtype."""
+    if alike:
+        result = _plan_array(task, values.array_of(x))
+        yield
+    else:
+        result = yield from _inferring(task, values.array_of(x), not isinstance(x, cnp.generic))
+    return np.asarray(result[()]) if task.form == ARRAY else values.in_form(task.form, result)
 
 
-@cython.cfunc
-@cython.exceptval(-1)
-def _reduce_words(
-    team: TeamCore,
-    room: bytes,
-    op: cython.int,
-    dtype: cnp.dtype,
-    count: int64_t,
-    called: cython.int,
-    shape: int64_t,
-) -> cython.int:
-    """Reduce ``room`` in place. The last three arguments are what the members must agree on."""
-    reducer = staging.reducer_for(op, dtype)
-    call: Call = team.router.open(_NUMBERS, None, count, called, shape)
-    call.aim(REDUCE, room, room, len(room))
-    call.dtype, call.reducer = dtype, reducer
-    return team.router.run(room, None)
+def _continue(team: Any, x: Any, op: int, alike: bool) -> object:
+    """Go on with compiled code's allreduce of a number, which its first call did not settle."""
+    task: Task = task_on(team)
+    task.op, task.form = op, NUMPY_SCALAR if isinstance(x, cnp.generic) else PYTHON_SCALAR
+    return task.follow(_finishing_number(task, x, alike))
 
 
-@cython.cfunc
-def _inferred(team: TeamCore, source: cnp.ndarray, op: cython.int, python: cython.bint) -> Any:
+CONTINUATIONS["allreduce"] = _continue
+
+
+def _inferring(task: Task, source: cnp.ndarray, python: bool) -> Generator[None, None, Any]:
     """Reduce numbers in the dtype that holds those of all members. ``python`` ones never wrap."""
-    room: bytes = PyBytes_FromStringAndSize(NULL, 16)
-    words: pointer[uint64_t] = cast(pointer[uint64_t], cast(p_char, room))
+    words: pointer[uint64_t] = task.collective.words
     _survey(source, python, words)
-    _reduce_words(team, room, _OR, _UINT64, checks.size_of(source), op, _shape_code(source))
+    task.plan_sync(_NUMBERS, None, checks.size_of(source), task.op, _shape_code(source))
+    scalars.plan_words(address(task.collective), REDUCE, 16)
+    task.collective.request.call.dtype = dtype_code(_UINT64)
+    _set_loop(task, OP_OR, cnp.NPY_UINT64)
+    yield
     common: cnp.dtype = _common(words[0] & 0xFFFFFF or words[0] >> _ZEROS)
     if common.kind in b"fc" and words[0] & _BEYOND_FLOATS:
         raise errors.ValueRangeError(f"the x of some PE is an integer too large for {common}")
     if common.kind == b"O" or (common.kind in b"iu" and words[0] & _PYTHON_INTEGER):
         largest: Any = words[1]
-        if op == _SUM:
-            largest *= team.size
-        elif op == _PROD:
-            largest **= min(team.size, 64)
+        if task.op == OP_SUM:
+            largest *= task.team.size
+        elif task.op == OP_PROD:
+            largest **= min(task.team.size, 64)
         if common.kind == b"O" or largest >> 63:
-            return _unbounded(team, source, op)
+            return (yield from _reducing_unbounded(task, source))
     if source.descr is not common:
         source = cast(object, source).astype(common)
-    return _reduced(team, source, op)
+    target = _plan_array(task, source)
+    yield
+    return target
 
 
 @cython.cfunc
@@ -259,11 +247,10 @@ def _common(numbers: Any) -> Any:
     return dtypes.promoted(found)
 
 
-@cython.cfunc
-def _unbounded(team: TeamCore, source: Any, op: cython.int) -> Any:
+def _reducing_unbounded(task: Task, source: Any) -> Generator[None, None, Any]:
     """Reduce integers whose result may not fit int64: every member gets all, and uses Python's."""
-    everyone: Any = exchange.allgather(team, source[np.newaxis], True)
-    result = np.asarray(staging.ufunc_of(op).reduce(everyone.astype(object)), object)
+    everyone = yield from gathering(task, source[np.newaxis], True)
+    result = np.asarray(UFUNCS[task.op].reduce(everyone.astype(object)), object)
     if result.ndim == 0:
         return result
     try:

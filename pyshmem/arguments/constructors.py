@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyshmem import call_kinds, errors
-from pyshmem.arguments import allocation, checks, contexts, conversion, layout
+from pyshmem.arguments import checks, collectives, contexts, conversion, layout
 from pyshmem.arguments.symmetric import block_of
 from pyshmem.constants import MALLOC
 from pyshmem.heap.block import Block
@@ -99,7 +99,7 @@ def free(mem: Any) -> None:
     """Complete this PE's puts, wait for all holders, and refuse further access."""
     _, extent = _whole(mem)
     contexts.release()
-    extent.holders.team.router.sync(call_kinds.FREE, extent.size, extent.offset)
+    extent.holders.team.sync(call_kinds.FREE, extent.size, extent.offset)
     JOB.heap.free(extent)
 
 
@@ -126,7 +126,7 @@ def _allocate(team: Any, laid: layout.Layout, placing: Placing, contents: Any) -
     else:
         kind = call_kinds.ALLOCATE_SHARED if placing.shared else call_kinds.ALLOCATE
         terms = (kind, laid.dtype, laid.nbytes, align, laid.code(0))
-    maximum = functools.partial(allocation.maximum, team, *terms)
+    maximum = functools.partial(collectives.maximum, team, *terms)
     holders = _holders_of(team)
     sizes = holders.gather(laid.nbytes, maximum) if placing.uneven else None
     homes = JOB.heap.homes(holders, maximum) if placing.shared else None

@@ -9,7 +9,7 @@ cdef class CtxCore:
     cdef Context own
     cdef Context *context
     cdef readonly TeamCore team
-    cdef object router, members
+    cdef object router
     cdef size_t epoch
 
     cpdef bint alive(self) noexcept

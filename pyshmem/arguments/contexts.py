@@ -42,7 +42,7 @@ class CtxCore:
         if team is None:
             self.team, self.context = job.world, address(state.default)
             return
-        self.team, self.router, self.members = team, team.router, team.members
+        self.team, self.router = team, team.router  # whose group owns any table of PEs
         _number_by(team, address(self.own))
         self.epoch = state.epoch
         self.own.outbox = outbox.take(False) if state.spans_nodes else NULL
@@ -119,8 +119,8 @@ def numbered(ctx: object, team: object, context: pointer[Context]) -> cython.int
 
 @cython.cfunc
 def _number_by(team: TeamCore, context: pointer[Context]) -> cython.void:
-    context.size, context.start, context.stride = team.size, 0, 1
-    context.table = cast(cython.p_int, cnp.PyArray_DATA(team.members))
+    context.size, context.table = team.size, team.state.roster.table
+    context.start, context.stride = team.state.roster.start, team.state.roster.stride
 
 
 def settle(status: cython.int, context: pointer[Context], pe: int64_t, array: object) -> cython.int:

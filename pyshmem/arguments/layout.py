@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pyshmem import errors
 from pyshmem.arguments import checks
-from scoll.checking.call_log import mix
+from scoll.checking.codes import mix
 
 
 class Layout(NamedTuple):

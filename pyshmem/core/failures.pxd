@@ -15,6 +15,8 @@ cpdef enum:
     LOCK_HELD = -20
     LOCK_NOT_HELD = -21
     NO_MEMORY = -22
+    BAD_TEAM = -40
+    INDIVISIBLE = -41
 
 cdef extern from * nogil:
     """

@@ -23,7 +23,9 @@ if TYPE_CHECKING:
         BAD_INDEX,
         BAD_PE,
         BAD_SIZE,
+        BAD_TEAM,
         FREED,
+        INDIVISIBLE,
         LOCK_HELD,
         LOCK_NOT_HELD,
         MISALIGNED,
@@ -49,6 +51,15 @@ _EXCEPTIONS: dict[int, tuple[type[Exception], str]] = {
     BAD_CONTEXT: (
         errors.InvalidHandleError,
         "the context is invalid, or it or its team was destroyed",
+    ),
+    BAD_TEAM: (
+        errors.InvalidHandleError,
+        "the team is invalid or was destroyed. A split gives TEAM_INVALID to the PEs that "
+        "it leaves out, so guard the call with 'if team:'",
+    ),
+    INDIVISIBLE: (
+        errors.SizeError,
+        "the {name}'s {number} elements do not divide among {limit} PEs; pad it, or give size=",
     ),
     BAD_PE: (
         errors.PEError,

@@ -166,7 +166,7 @@ def _held_up(rows: list[Row], row: Row) -> bool:
 
 
 def _team(call_log: CallLog) -> TeamId:
-    return call_log.key, int(call_log.owner.members[0])
+    return call_log.key, call_log.owner.pes[0]
 
 
 def _alone() -> bool:

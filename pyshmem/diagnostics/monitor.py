@@ -12,8 +12,7 @@ from pyshmem.diagnostics import recording
 from pyshmem.errors import ConfigError
 from scoll import Group, selection
 from scoll.checking.call_log import KINDS
-from scoll.core import router
-from scoll.core.counters import Counters
+from scoll.core.counters import Counters, count_in
 from scoll.platform import waiting
 
 
@@ -42,7 +41,7 @@ class Monitor:
         self._count(None, None, None)
 
     def _count(self, counters: Any, traffic: Any, waited: Any) -> None:
-        router.count_in(counters)
+        count_in(counters)
         state.count_in(traffic)
         waiting.account(waited)
 

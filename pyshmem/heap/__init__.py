@@ -23,7 +23,7 @@ from pyshmem.heap.pages import LARGE, SCRATCH, Pages
 from pyshmem.heap.request import LINE, Holders, Maximum, Request
 from pyshmem.heap.space import Space
 from scoll import Group
-from scoll.checking.call_log import mix
+from scoll.checking.codes import mix
 
 __all__ = ["LINE", "SCRATCH", "Heap"]
 
@@ -41,7 +41,7 @@ class Heap:
         self._pages = pages = Pages(everyone, node, size, registered)
         self.segment, self.base, self.stride = pages.segment, pages.base, pages.stride
         self.size, self.alignment = pages.size, pages.alignment
-        self._first_neighbour, self._place = int(node.members[0]), node.rank
+        self._first_neighbour, self._place = node.pes[0], node.rank
         self._lock = threading.RLock()  # teams may allocate at once; nobody waits for PEs inside it
         self._space = Space(SCRATCH, self.size)
         self._extents: list[Extent] = []  # by offset

@@ -40,6 +40,7 @@ class Instance:
         ]
         terms = {"the version of pyshmem": __version__} | {p.name: settings[p] for p in shared}
         world = self.world = World(comm, terms)
+        world.progress_thread = settings[config.PROGRESS_THREAD]
         self.deadlock_detector = DeadlockDetector(world, settings[config.LONG_WAIT])
         waiting.configure(world.comm, self.deadlock_detector.tick, world.crowded, world.spans_nodes)
         everyone = Group(world, range(world.size), WORLD_KEY)
@@ -93,7 +94,7 @@ class Instance:
                     "PYSHMEM_PROGRESS_THREAD=0 if this is meant"
                 )
             return False
-        progress.start_thread(getattr(world, "spare_core", False))
+        progress.start_thread(world.spare_core)
         return True
 
     def _announce(self, settings: Settings) -> None:
@@ -113,7 +114,7 @@ class Instance:
     def barrier(self) -> None:
         """Complete this PE's operations, and wait until all PEs are in ``finalize``."""
         contexts.release()
-        JOB.world.router.confirm(call_kinds.FINALIZE)
+        JOB.world.confirm(call_kinds.FINALIZE)
 
     def close(self, in_step: bool = True) -> None:
         """Give everything back. This is collective.
@@ -132,6 +133,7 @@ class Instance:
         teams = JOB.teams
         JOB.stop()
         waiting.reset()
+        progress.stop_thread()
         if in_step:
             teams.close_all()
         else:
@@ -144,6 +146,10 @@ class Instance:
             self.world.control_messages.close()
             return
         report = self.monitor and self.monitor.gather()
+        unseen = self.world.unseen_errors
         self.world.close()
         if self.monitor and report:
             self.monitor.write(report)
+        if unseen:
+            unseen[0].add_note("This is the error of a request that was never waited for.")
+            raise unseen[0]

@@ -13,7 +13,7 @@ WORLD_KEY, SHARED_KEY, _SPLIT, _ACTIVE_SET, _FROM_COMM = range(1, 6)
 
 
 class Teams:
-    """A team's key is the same on its members and on no other team, without any message."""
+    """The live teams by key, a number that all members work out alike without any message."""
 
     def __init__(self, world: World, selector: Selector, debug: bool) -> None:
         self.world = world
@@ -32,17 +32,17 @@ class Teams:
             self.world.log(f"team of PEs {members}: {core.router.components()}")
         return core
 
-    def split(self, parent: TeamCore, ranks: Sequence[int], which: int) -> TeamCore:
+    def split(self, parent: TeamCore, ranks: range, which: int) -> TeamCore:
         """Make team number ``which`` of the parent's latest call."""
-        members = parent.members[ranks].tolist()
+        members = parent.router.group.select(ranks)
         key = _key(_SPLIT, *divmod(parent.router.call_log.hash, 2**32), which)
         return self.add(Group(self.world, members, key))
 
-    def active_set(self, members: Sequence[int]) -> TeamCore:
+    def active_set(self, members: range) -> TeamCore:
         """Return the one active set with these members."""
-        key = _key(_ACTIVE_SET, *members)
+        key = _key(_ACTIVE_SET, members[0], members[-1], len(members))
         if key not in self._live:
-            self.add(Group(self.world, members, key), TeamCore(permanent=True)).active_set = True
+            self.add(Group(self.world, members, key), TeamCore(permanent=True, active_set=True))
         return self._live[key]
 
     def from_members(self, members: Sequence[int]) -> TeamCore:
@@ -52,19 +52,19 @@ class Teams:
         core = self.add(
             Group(self.world, members, _key(_FROM_COMM, self._made_from_comm[key], *members))
         )
-        core.router.confirm(call_kinds.FROM_COMM)
+        core.confirm(call_kinds.FROM_COMM)
         return core
 
     def destroy(self, core: TeamCore) -> None:
         """End a team, once its members have checked that they made the same calls."""
-        core.router.confirm(call_kinds.DESTROY)
+        core.confirm(call_kinds.DESTROY)
         self._close(core)
 
     def confirm_all(self) -> None:
         """Check the calls of every team that has made any. The order of keys cannot deadlock."""
         for _, core in sorted(self._live.items()):
-            if core.router.used():
-                core.router.confirm(call_kinds.FINALIZE)
+            if core.router.used() or core.router.queue is not None:
+                core.confirm(call_kinds.FINALIZE)
 
     def close_all(self) -> None:
         """End every team."""
@@ -75,6 +75,7 @@ class Teams:
         """Invalidate every team but free nothing. Return what has to be kept alive."""
         routers = [core.router for core in self._live.values()]
         for core in self._live.values():
+            core.router.stop_requests()
             core.comm = None
             core.attach(None)
         return routers

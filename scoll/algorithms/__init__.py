@@ -1,5 +1,5 @@
 """Trees, rings and doubling, each written once for every channel."""
 
-from scoll.algorithms.table import ALGORITHMS, ChannelModule
+from scoll.algorithms.table import ALGORITHMS
 
-__all__ = ["ALGORITHMS", "ChannelModule"]
+__all__ = ["ALGORITHMS"]

@@ -1,7 +1,4 @@
-cimport cython
-from libc.stdint cimport uint64_t
-
-from scoll.checking.call_log cimport CallLog
+from scoll.call cimport Call, Roster
 from scoll.platform.libmpi cimport Handle
 
 cpdef enum:
@@ -13,24 +10,34 @@ cdef struct Transfer:
     Py_ssize_t nbytes
     int member
     bint sending
-    Handle request
+    Handle handle  # for the carrier
 
-cdef class Channel:
-    cdef int rank, size, pending
-    cdef int[::1] pes
-    cdef CallLog call_log
-    cdef Transfer transfers[MOST_PENDING]
-    cdef object _scratch
+cdef struct Channel
 
-    cdef char *scratch(self) except NULL
-    cdef int send(self, char *data, Py_ssize_t nbytes, int member) except -1
-    cdef int receive(self, char *data, Py_ssize_t nbytes, int member) except -1
-    cdef int post(self, char *data, Py_ssize_t nbytes, int member, bint sending) except -1
-    cdef int start(self, Transfer *transfer) except -1
-    cdef int wait(self) except -1
+# What moves a channel's transfers. Both functions return a status, and neither waits.
+cdef struct Carrier:
+    # Begin one that has just been posted. This may be NULL.
+    int (*start)(Channel *channel, Transfer *transfer) noexcept nogil
+    # Return OK once all posted ones are complete. Between two members they match in their order.
+    int (*test)(Channel *channel) noexcept nogil
 
-@cython.final
-cdef class MpiChannel(Channel):
-    cdef Handle comm
-    cdef bint by_pe
-    cdef uint64_t tags
+cdef struct Channel:
+    Carrier carrier
+    void *context  # for the carrier
+    Roster *roster
+    Call *call  # the one that is being driven
+    char *scratch  # SCRATCH_BYTES, from the first call that reduces
+    char votes[2]  # see `agreement` in moving.py
+    int failure  # the status of a transfer that could not be posted
+    int pending
+    Transfer transfers[<int>MOST_PENDING]
+
+ctypedef int (*Algorithm)(Channel *channel, Call *call) noexcept nogil
+
+cdef void open_channel(Channel *channel, Roster *roster, Carrier carrier, void *context) noexcept nogil
+cdef void close_channel(Channel *channel) noexcept nogil
+cdef int need_scratch(Channel *channel) noexcept nogil
+cdef void post(Channel *channel, char *data, Py_ssize_t nbytes, int member, bint sending) noexcept nogil
+cdef void send(Channel *channel, char *data, Py_ssize_t nbytes, int member) noexcept nogil
+cdef void receive(Channel *channel, char *data, Py_ssize_t nbytes, int member) noexcept nogil
+cdef int drive(Channel *channel, Call *call, Algorithm algorithm) noexcept nogil

@@ -1,9 +1,10 @@
-from scoll.core.call cimport Call
 from scoll.algorithms.channel cimport Channel
+from scoll.call cimport Call
 
-cdef int dissemination_barrier(Channel channel, Call call) except -1
-cdef int tournament_barrier(Channel channel, Call call) except -1
-cdef int binomial_broadcast(Channel channel, Call call) except -1
-cdef int doubling_collect(Channel channel, Call call) except -1
-cdef int ring_collect(Channel channel, Call call) except -1
-cdef int pairwise_alltoall(Channel channel, Call call) except -1
+cdef int dissemination_barrier(Channel *channel, Call *call) noexcept nogil
+cdef int agreement(Channel *channel, Call *call) noexcept nogil
+cdef int tournament_barrier(Channel *channel, Call *call) noexcept nogil
+cdef int binomial_broadcast(Channel *channel, Call *call) noexcept nogil
+cdef int doubling_collect(Channel *channel, Call *call) noexcept nogil
+cdef int ring_collect(Channel *channel, Call *call) noexcept nogil
+cdef int pairwise_alltoall(Channel *channel, Call *call) noexcept nogil

@@ -1,9 +1,9 @@
-from scoll.core.call cimport Block, Call
 from scoll.algorithms.channel cimport Channel
+from scoll.call cimport Call
 
-ctypedef int (*Piece)(Channel, Call, char *, char *, Py_ssize_t) except? -1
+# An algorithm for one chunk of the target and the source.
+ctypedef int (*ChunkAlgorithm)(Channel *, Call *, char *, char *, Py_ssize_t) noexcept nogil
 
-cdef int doubling_reduce(Channel channel, Call call) except -1
-cdef int ring_reduce(Channel channel, Call call) except -1
-cdef int doubling_scan(Channel channel, Call call) except -1
-cdef Block slice_of(Py_ssize_t nbytes, int index, int count) noexcept
+cdef int doubling_reduce(Channel *channel, Call *call) noexcept nogil
+cdef int ring_reduce(Channel *channel, Call *call) noexcept nogil
+cdef int doubling_scan(Channel *channel, Call *call) noexcept nogil

@@ -1,19 +1,17 @@
 cimport cython
 
-from scoll.core.call cimport Call
-from scoll.algorithms.channel cimport Channel
-from scoll.core.module cimport Module
+from scoll.algorithms.channel cimport Algorithm
+from scoll.call cimport OPERATION_COUNT, Call
 
-ctypedef int (*Function)(Channel, Call) except -1
+# Each operation's algorithm for small blocks and for large ones, or NULL if it has none.
+cdef struct Tuning:
+    Algorithm small[<int>OPERATION_COUNT]
+    Algorithm large[<int>OPERATION_COUNT]
+    Py_ssize_t large_size
 
 @cython.final
-cdef class Algorithm:
-    cdef Function function
+cdef class NamedAlgorithm:
+    cdef Algorithm function
 
-cdef class ChannelModule(Module):
-    cdef public Channel channel
-    cdef list small, large
-    cdef Py_ssize_t large_size
-    cdef int unconfirmed
-
-    cdef int confirm(self, Call call) except -1
+cdef int tune(Tuning *tuning, Py_ssize_t large_size, object chosen) except -1
+cdef Algorithm choose(Tuning *tuning, Call *call) noexcept nogil

@@ -1,36 +1,32 @@
 # cython: language_level=3, boundscheck=False, wraparound=False
-"""The algorithms by name, and the module that runs them over any channel."""
+"""The algorithms by name, and the choice among them."""
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import cython
-from cython import cast
+from cython import Py_ssize_t, cast, pointer
 from cython.cimports.scoll.algorithms import moving, reducing
-from cython.cimports.scoll.checking.call_log import DEPTH
-from cython.cimports.scoll.core.call import BROADCAST, SCAN, SYNC
 
-from scoll.core.call import SLOTS
+from scoll.call import OPERATIONS
 
 if TYPE_CHECKING:
-    from cython.cimports.scoll.algorithms.table import Call, Function, Module
+    from cython.cimports.scoll.algorithms.table import Algorithm, Call, Tuning
 
 
-class Algorithm:
-    """One way to run a collective over a channel."""
+class NamedAlgorithm:
+    """An algorithm's function, in a form that a dict can hold."""
 
 
 @cython.cfunc
-def _wrap(function: Function) -> Algorithm:
-    algorithm: Algorithm = Algorithm()
+def _wrap(function: Algorithm) -> NamedAlgorithm:
+    algorithm: NamedAlgorithm = NamedAlgorithm()
     algorithm.function = function
     return algorithm
 
 
-# For each operation, the first is the choice for small blocks and the last for large ones.
+# In each family, the first is the choice for small blocks and the last for large ones.
 ALGORITHMS = {
     "barrier": {
         "dissemination": _wrap(moving.dissemination_barrier),
@@ -48,51 +44,33 @@ ALGORITHMS = {
     },
     "alltoall": {"pairwise": _wrap(moving.pairwise_alltoall)},
 }
-_OPERATIONS = {
+# The operations whose family has another name.
+_FAMILIES = {
     "sync": "barrier",
     "fcollect": "collect",
     "alltoalls": "alltoall",
     "alltoallv": "alltoall",
 }
+SERVED = tuple([name for name in OPERATIONS if _FAMILIES.get(name, name) in ALGORITHMS])
 
 
-@functools.cache
-def _tables(chosen: tuple[tuple[str, str], ...]) -> tuple[list[Algorithm], list[Algorithm]]:
-    """List each slot's algorithm for small blocks, and for large ones."""
-    small, large = [], []
-    for slot in SLOTS:
-        operation = _OPERATIONS.get(slot, slot)
-        named = ALGORITHMS[operation]
-        choice = named.get(dict(chosen).get(operation, ""))
-        candidates = [choice] if choice else list(named.values())
-        small.append(candidates[0])
-        large.append(candidates[len(candidates) - 1])
-    return small, large
+def tune(tuning: pointer[Tuning], large_size: Py_ssize_t, chosen: Any) -> cython.int:
+    """Fill in a tuning. ``chosen`` maps families to names; the other families go by size."""
+    tuning.large_size = max(1, large_size)
+    for name in SERVED:
+        family = _FAMILIES.get(name, name)
+        choice = ALGORITHMS[family].get(chosen.get(family))
+        candidates = [choice] if choice else list(ALGORITHMS[family].values())
+        operation: cython.int = OPERATIONS.index(name)
+        tuning.small[operation] = cast(NamedAlgorithm, candidates[0]).function
+        tuning.large[operation] = cast(NamedAlgorithm, candidates[len(candidates) - 1]).function
+    return 0
 
 
-class ChannelModule(Module):
-    """Fills every slot. ``chosen`` names algorithms by operation; the others go by size."""
-
-    def __init__(self, large_size: int, chosen: Mapping[str, str] | None = None) -> None:
-        self.checks_calls = True
-        self.large_size = max(1, large_size)
-        self.unconfirmed = 0
-        self.small, self.large = _tables(tuple(chosen.items()) if chosen else ())
-
-    def slots(self) -> list[str]:
-        return list(SLOTS)
-
-    def run(self, call: Call) -> cython.int:
-        table: list[Algorithm] = self.large if call.nbytes >= self.large_size else self.small
-        cast(Algorithm, table[call.slot]).function(self.channel, call)
-        # Senders do not hear from their receivers in these two. They must not get further ahead
-        # than the call log remembers, nor flood them.
-        self.unconfirmed = self.unconfirmed + 1 if call.slot in (BROADCAST, SCAN) else 0
-        if self.unconfirmed == DEPTH // 2:
-            self.confirm(call)
-        return 1
-
-    def confirm(self, call: Call) -> cython.int:
-        """Wait until all members have reached ``call``."""
-        self.unconfirmed = 0
-        return cast(Algorithm, self.small[SYNC]).function(self.channel, call)
+def choose(tuning: pointer[Tuning], call: pointer[Call]) -> Algorithm:
+    """Return the algorithm for a call. All members get the same one."""
+    if call.gapped:
+        return moving.ring_collect
+    if call.nbytes >= tuning.large_size:
+        return tuning.large[call.operation]
+    return tuning.small[call.operation]

@@ -1,39 +1,54 @@
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
-from numpy cimport dtype as DType
 
 cpdef enum:
     DEPTH = 128
-    MOST_KINDS = 48
+    MOST_KINDS = 96
 
 cdef extern from "Python.h":
     void *PyEval_GetFrame()
     object PyFrame_GetCode "(PyObject *)PyFrame_GetCode"(void *frame)
     int PyFrame_GetLasti(void *frame)
+    bint holds_gil "PyGILState_Check"() nogil
 
-cdef struct Entry:
-    uint64_t hash
+# What the members must agree on in a call. Its kind gives the last three their meaning.
+cdef struct Signature:
+    int kind
+    uint64_t dtype
     int64_t count
     int64_t first
     int64_t second
-    int kind
-    int instruction
+
+cdef struct LogEntry:
+    uint64_t hash
+    Signature signature
+    int site  # from `intern_site`, or 0
+
+cdef struct LogState:
+    uint64_t hash
+    uint64_t calls
+    void *owner  # the CallLog, borrowed
+    LogEntry entries[<int>DEPTH]
 
 @cython.final
 cdef class Kind:
     cdef readonly str name
     cdef readonly object arguments
     cdef readonly int index
-    cdef readonly bint counted
 
 @cython.final
 cdef class CallLog:
-    cdef readonly uint64_t key, hash, calls
+    cdef LogState state
+    cdef readonly uint64_t key
     cdef public object owner
-    cdef Entry entries[DEPTH]
-    cdef list dtypes, places
+    cdef list codes
+    cdef uint64_t noted[<int>DEPTH]
+    cdef int instructions[<int>DEPTH]
 
-    cdef int enter(self, Kind kind, DType dtype, int64_t count, int64_t first, int64_t second) except -1
-    cdef int mark(self) except -1
+    cdef int note(self, uint64_t number, object code, int instruction) except -1
 
-cpdef uint64_t mix(uint64_t hash, uint64_t word) noexcept
+cdef bint counted[<int>MOST_KINDS]
+
+cdef uint64_t enter(LogState *log, Signature *signature, int site) noexcept nogil
+cdef int intern_site() except -1
+cdef bint note_site(LogState *log) noexcept nogil

@@ -4,7 +4,7 @@ import linecache
 import sys
 from types import CodeType, FrameType
 
-UNKNOWN = "an earlier line"  # the place of a call that has not noted its own
+UNKNOWN = "an earlier line"  # the site of a call that has not noted its own
 
 _OURS = ("scoll", "pyshmem")
 

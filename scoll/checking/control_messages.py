@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 
 
 class ControlMessages:
-    """Only ``close`` waits. ``handlers[topic](sender, *content)`` runs inside ``serve``."""
+    """Pickled messages by topic. ``serve`` calls ``handlers[topic](sender, *content)`` for each.
+
+    No method waits for another PE, except ``close``.
+    """
 
     def __init__(self, comm: MPI.Intracomm) -> None:
         self.handlers: dict[str, Callable[..., None]] = {}
@@ -26,15 +29,15 @@ class ControlMessages:
         self._lock = threading.RLock()
 
     def send(self, pe: int, topic: str, *content: Any) -> None:
-        """Send a notice, unless ``pe`` has yet to take the last one on this topic."""
+        """Send a message, unless ``pe`` has yet to take the last one on this topic."""
         with self._lock:
             last = self._leaving.get((pe, topic))
             if last is None or last.Test():
-                notice = (topic, self._comm.Get_rank(), content)
-                self._leaving[pe, topic] = self._comm.issend(notice, pe, CONTROL_TAG)
+                packet = (topic, self._comm.Get_rank(), content)
+                self._leaving[pe, topic] = self._comm.issend(packet, pe, CONTROL_TAG)
 
     def serve(self) -> None:
-        """Handle the notices that have arrived. If a handler raises, the rest keep their turn."""
+        """Handle the messages that have arrived. If a handler raises, the rest keep their turn."""
         with self._lock:
             self._arrived += self._take()
             while self._arrived:
@@ -47,14 +50,14 @@ class ControlMessages:
             while message := self._comm.improbe(tag=CONTROL_TAG):
                 self._arriving.append(message.irecv())
         requests, self._arriving = self._arriving, []
-        notices = []
+        packets = []
         for request in requests:
-            done, notice = request.test()
+            done, packet = request.test()
             if done:
-                notices.append(notice)
+                packets.append(packet)
             else:
                 self._arriving.append(request)
-        return notices
+        return packets
 
     def close(self) -> None:
         """Leave no message behind. All PEs call this together."""

@@ -1,9 +1,9 @@
 """Finding out whether the members of a group have made different calls, and which.
 
 A member that has waited for a while sends its hash to the one that it waits for. If that one had
-another hash at the same call, it answers with its history. The first then words a verdict, which
-spreads to every member that asks one who has it. Any wait passes these notices on, but only a wait
-in the group itself raises.
+another hash at the same call, it answers with its history. The first then writes the verdict, the
+text of the ``MismatchError``, which spreads to every member that asks one who has it. Any wait
+handles these control messages, but only a wait in the group itself raises.
 """
 
 from __future__ import annotations
@@ -22,11 +22,11 @@ _PATIENCE = 3  # seconds that a PE with proof of a mismatch waits for the other 
 _LOCATING = 1  # seconds that another thread gets to note the line of its call
 _RULE = "All PEs of a team must make the same collective calls, in the same order."
 
-Entry = tuple[int, str, str]  # a call's hash, description and place
+PastCall = tuple[int, str, str]  # a call's hash, description and line
 
 
 class MismatchFinder:
-    """One PE's part in the inquiries of all its groups."""
+    """Asks and answers for all the groups of one PE."""
 
     def __init__(self, world: World) -> None:
         self._world = world
@@ -38,15 +38,15 @@ class MismatchFinder:
 
     def ask(self, call_log: CallLog, pe: int) -> None:
         """Ask ``pe``, for whom this thread is waiting, whether it has made the same calls."""
-        call_log.place(current_line())
-        self._world.control_messages.send(
-            pe, "hash", call_log.key, call_log.calls - 1, call_log.hash
-        )
+        call_log.note_line(current_line())
+        if history := call_log.history():
+            number = max(history)
+            self._world.control_messages.send(pe, "hash", call_log.key, number, history[number][0])
         self._listen(call_log)
 
     def accuse(self, call_log: CallLog, pe: int) -> NoReturn:
         """Raise, since ``pe`` is known to have another hash."""
-        call_log.place(current_line())
+        call_log.note_line(current_line())
         history = call_log.history()
         deadline = time.monotonic() + _PATIENCE
         while time.monotonic() < deadline:
@@ -65,12 +65,12 @@ class MismatchFinder:
 
     def _check(self, pe: int, key: int, number: int, hash: int) -> None:
         call_log = self._world.call_logs.get(key)
-        if not self._pass_on(pe, key) and call_log is not None and number < call_log.calls:
+        if not self._pass_on(pe, key) and call_log is not None and number <= call_log.calls:
             history = call_log.history()
             if number in history and history[number][0] != hash and self._ready(key, history):
                 self._world.control_messages.send(pe, "history", key, history)
 
-    def _judge(self, pe: int, key: int, theirs: dict[int, Entry]) -> None:
+    def _judge(self, pe: int, key: int, theirs: dict[int, PastCall]) -> None:
         call_log = self._world.call_logs.get(key)
         if self._pass_on(pe, key) or call_log is None:
             return
@@ -93,8 +93,11 @@ class MismatchFinder:
             self._world.control_messages.send(pe, "verdict", key, str(self._verdicts[key]))
         return key in self._verdicts
 
-    def _ready(self, key: int, history: dict[int, Entry]) -> bool:
-        """Tell whether to use a history now. If not, the other side will ask again."""
+    def _ready(self, key: int, history: dict[int, PastCall]) -> bool:
+        """Tell whether the latest call has its line, or has had time to note it.
+
+        If not, the history is not used yet, and the other side will ask again.
+        """
         since = self._suspected.setdefault(key, time.monotonic())
         return history[max(history)][2] != UNKNOWN or time.monotonic() > since + _LOCATING
 
@@ -104,6 +107,6 @@ class MismatchFinder:
         return "\n".join([f"the PEs made different collective calls{team}:", *lines, _RULE])
 
 
-def _side(pe: int, entry: Entry) -> str:
-    _, call, place = entry
-    return f"  PE {pe}: {call}\n    at {place}"
+def _side(pe: int, entry: PastCall) -> str:
+    _, call, line = entry
+    return f"  PE {pe}: {call}\n    at {line}"

@@ -1,7 +1,6 @@
 """The component for groups of one."""
 
-from scoll.algorithms import ChannelModule
-from scoll.algorithms.channel import Channel
+from scoll.components.channel_module import ChannelModule
 from scoll.core.component import Component
 from scoll.core.group import Group
 from scoll.core.module import Module
@@ -15,8 +14,4 @@ class Self(Component):
     default_priority = 100
 
     def query(self, group: Group, settings: Settings) -> Module | None:
-        if group.size > 1:
-            return None
-        module = ChannelModule(large_size=2**62)
-        module.channel = Channel(group)  # with nobody to send to, every algorithm just copies
-        return module
+        return ChannelModule(group, 2**62, {}) if group.size == 1 else None

@@ -25,7 +25,7 @@ class Component:
         prefix = f"SCOLL_{self.name.upper()}_"
         self.enable = Param(prefix + "ENABLE", boolean, True, f"whether {self.name} may be used")
         self.priority = Param(
-            prefix + "PRIORITY", integer, self.default_priority, "the highest serves a slot"
+            prefix + "PRIORITY", integer, self.default_priority, "the highest serves a call"
         )
         self.np = Param(
             prefix + "NP", bounded(integer, 0, 2**31), self.default_np, "fewest members it takes"

@@ -1,13 +1,20 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from scoll.core.call cimport Call
+from scoll.call cimport Call, Roster
+
+cdef struct CounterTables:
+    int64_t *calls
+    int64_t *nanoseconds
+    int64_t *pairs
+    int components
 
 @cython.final
 cdef class Counters:
-    cdef int64_t[:, :, ::1] _calls
-    cdef double[:, ::1] _seconds
-    cdef int64_t[:, ::1] _pairs
-    cdef readonly object calls, seconds, pairs
+    cdef CounterTables tables
+    cdef readonly object calls, pairs
+    cdef object nanoseconds
 
-    cdef void record(self, int kind, int component, double seconds, Call call, int *pes) noexcept
+cdef CounterTables *counting  # NULL while nothing is counted
+
+cdef void record(int kind, int component, double seconds, Call *call, Roster *roster) noexcept nogil

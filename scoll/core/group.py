@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import mmap
 from collections.abc import Sequence
 from functools import cached_property
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scoll.checking.call_log import CallLog
-from scoll.core.bootstrap import Bootstrap
+from scoll.core.group_base import GroupBase
 from scoll.errors import ExhaustedError
 from scoll.platform.libmpi import FIRST_CALL_TAG, FIRST_GROUP_TAG
 from scoll.platform.segment import Segment, Ticket
@@ -22,42 +23,74 @@ if TYPE_CHECKING:
     from scoll.core.world import World
 
 
-class Group:
+class Group(GroupBase):
     """The members of a team, seen by one of them.
 
-    ``members[rank]`` is a member's PE number in the job. All members give the same ``key``, which
-    no other live group has. A group that a module makes for its own use shares the ``call_log`` of
-    the group that it serves.
+    ``pes[rank]`` is a member's PE number in the job. All members give the same ``key``, which no
+    other live group has. A group that a module makes for its own use shares the ``call_log`` of
+    the group that it serves. Whatever has an entry for each member is made at its first use.
     """
 
+    _comm: MPI.Intracomm | None = None
+
     def __init__(
-        self, world: World, members: Sequence[int], key: int, call_log: CallLog | None = None
+        self, world: World, pes: Sequence[int], key: int, call_log: CallLog | None = None
     ) -> None:
-        self.world = world
-        self.members: NDArray[np.intc] = np.array(members, np.intc)
-        self.size = len(members)
-        self.rank = members.index(world.rank)
-        self.call_log = call_log or CallLog(key, self)
+        super().__init__(world, pes, call_log or CallLog(key, self))
         self._key = key
-        self._comm: MPI.Intracomm | None = None
-        self._bootstrap = Bootstrap(self)
         if call_log is None:
             world.call_logs[key] = self.call_log
 
     @cached_property
-    def world_ranks(self) -> list[int]:
-        """Each member's rank in ``COMM_WORLD``."""
-        return [self.world.world_ranks[pe] for pe in self.members.tolist()]
+    def members(self) -> NDArray[np.intc]:
+        """Each member's PE number."""
+        return np.array(self.pes, np.intc)
 
     @cached_property
-    def ranks(self) -> dict[int, int]:
-        """The rank of each PE that is a member."""
-        return {pe: rank for rank, pe in enumerate(self.members.tolist())}
+    def world_ranks(self) -> list[int]:
+        """Each member's rank in ``COMM_WORLD``."""
+        return [self.world.world_ranks[pe] for pe in self.pes]
 
     @cached_property
     def nodes(self) -> list[int]:
         """A number for each member that those who share memory have in common."""
-        return [self.world.nodes[pe] for pe in self.members.tolist()]
+        return [self.world.nodes[pe] for pe in self.pes]
+
+    @cached_property
+    def _ranks(self) -> dict[int, int]:
+        return {pe: rank for rank, pe in enumerate(self.pes)}
+
+    def rank_of(self, pe: int) -> int:
+        """Return the rank of a PE, or -1 if it is not a member."""
+        if isinstance(self.pes, range):
+            return self.pes.index(pe) if pe in self.pes else -1
+        return self._ranks.get(pe, -1)
+
+    def select(self, ranks: range) -> Sequence[int]:
+        """Return the PE numbers of some members."""
+        return self.pes[ranks.start :: ranks.step][: len(ranks)]
+
+    def on_one_node(self) -> bool:
+        """Tell whether all members share memory."""
+        nodes, pes = self.world.nodes, self.pes
+        return not self.world.spans_nodes or all(nodes[pe] == nodes[pes[0]] for pe in pes)
+
+    def shares_a_node(self) -> bool:
+        """Tell whether any two members share memory."""
+        if isinstance(self.pes, range) and abs(self.pes.step) > self.world.widest_node:
+            return False
+        seen = set()
+        for pe in self.pes:
+            if self.world.nodes[pe] in seen:
+                return True
+            seen.add(self.world.nodes[pe])
+        return False
+
+    def nodes_in_runs(self) -> bool:
+        """Tell whether the members of each node have consecutive ranks."""
+        if isinstance(self.pes, range) and self.world.nodes_in_runs:
+            return True
+        return len(list(itertools.groupby(self.nodes))) == len(set(self.nodes))
 
     @property
     def comm(self) -> MPI.Intracomm:
@@ -66,15 +99,6 @@ class Group:
             self._comm = self.new_comm()
         return self._comm
 
-    def roll_call(self) -> None:
-        """Wait until all members are in the call log's latest call, without using any module."""
-        self._bootstrap.roll_call()
-
-    def gather(self, *numbers: int) -> list[list[int]]:
-        """Return the numbers that each member gave, without using any module."""
-        rows: list[list[int]] = self._bootstrap.gather(numbers).tolist()
-        return rows
-
     def new_comm(self) -> MPI.Intracomm:
         """Make a communicator in which each member has its rank. Only the members call this."""
         from mpi4py import MPI
@@ -82,25 +106,30 @@ class Group:
         tag = FIRST_GROUP_TAG + self._key % (FIRST_CALL_TAG - FIRST_GROUP_TAG)
         group = self.mpi_group()
         # MPI's group object has been known to lose track of the calling process.
-        trusted = all(row[0] for row in self.gather(group.Get_rank() == self.rank))
+        trusted = self.all(group.Get_rank() == self.rank)
+        comm, problem = None, "Another PE got none"
         try:
             comm = self.world.comm.Create_group(group, tag) if trusted else self._reordered(tag)
         except MPI.Exception as error:
-            raise ExhaustedError(
-                f"MPI made no communicator for a team of {self.size} PEs. Its supply is limited "
-                f"(to about 2,000 in MPICH): destroy the teams that are done. MPI said: {error}"
-            ) from None
+            problem = f"MPI said: {error}"
         finally:
             group.Free()
+        if not self.all(comm is not None):
+            if comm is not None:
+                comm.Free()
+            raise ExhaustedError(
+                f"MPI made no communicator for a team of {self.size} PEs. Its supply is limited "
+                f"(to about 2,000 in MPICH): destroy the teams that are done. {problem}"
+            )
         return MPI.Intracomm(comm)
 
     def mpi_group(self) -> Any:
         """Return the members as an MPI group, which the caller frees."""
-        return self._include(self.members.tolist())
+        return self._include(list(self.pes))
 
     def _reordered(self, tag: int) -> MPI.Comm:
         """Join the members in the job's own order, then sort them by the ranks of our table."""
-        group = self._include(sorted(self.members.tolist()))
+        group = self._include(sorted(self.pes))
         unordered = self.world.comm.Create_group(group, tag)
         group.Free()
         comm = unordered.Split(0, self.rank)
@@ -128,7 +157,7 @@ class Group:
                 segment = Segment.attach(ticket, size, align)
         except OSError as error:
             problem = str(error)
-        if not all(row[0] for row in self.gather(segment is not None)) or segment is None:
+        if not self.all(segment is not None) or segment is None:
             raise ExhaustedError(f"{size:,} bytes of shared memory cannot be mapped: {problem}")
         return segment
 

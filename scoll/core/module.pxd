@@ -1,6 +1,12 @@
-from scoll.core.call cimport Call
+from scoll.call cimport Call
+
+cdef struct ModuleState:
+    # Take a call as far as it goes without waiting. Return OK, IN_PROGRESS, PASSED or an error.
+    int (*advance)(void *context, Call *call) noexcept nogil
+    void *context
+    bint compiled  # `advance` never blocks, and what it sends carries the call's hash
 
 cdef class Module:
-    cdef public bint checks_calls
+    cdef ModuleState state
 
-    cdef int run(self, Call call) except -1
+    cdef int run(self, Call *call) except -1

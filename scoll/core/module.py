@@ -3,15 +3,20 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import cython
-from cython import Py_ssize_t, p_char, pointer
+from cython import Py_ssize_t, cast, p_char, p_void, pointer
 from cython.cimports import numpy as cnp
-from cython.cimports.scoll.core import call as slots
-from cython.cimports.scoll.core.call import Block, Call
+from cython.cimports.scoll.call import PASSED, Part, Traits, arriving, end_of, leaving, traits
+from cython.cimports.scoll.checking.codes import dtype_of
+from cython.cimports.scoll.platform.status import OK, hold
 
-from scoll.core.call import SLOTS
+from scoll.call import OPERATIONS
+
+if TYPE_CHECKING:
+    from cython.cimports.scoll.core.module import Call
 
 cnp.import_array()
 
@@ -19,7 +24,7 @@ cnp.import_array()
 class Module:
     """The collectives of one component for one group.
 
-    A subclass fills a slot by defining its method:
+    A subclass serves an operation by defining its method:
 
     - ``sync()``
     - ``broadcast(target, source, root)``
@@ -37,9 +42,13 @@ class Module:
     communicates, and only on facts that all members share.
     """
 
-    def slots(self) -> list[str]:
-        """Name the slots that this module fills."""
-        return [slot for slot in SLOTS if hasattr(self, slot)]
+    def __cinit__(self) -> None:
+        # A compiled module replaces these.
+        self.state.advance, self.state.context = _call_method, cast(p_void, self)
+
+    def operations(self) -> Sequence[str]:
+        """Name the operations that this module serves."""
+        return [name for name in OPERATIONS if hasattr(self, name)]
 
     def enable(self) -> None:
         """Take resources. All members call this together, before the first call."""
@@ -47,42 +56,56 @@ class Module:
     def disable(self) -> None:
         """Give back all that ``enable`` took. No member is in a call any more."""
 
-    def run(self, call: Call) -> cython.int:
-        """Make a call and return 1, or return 0 to pass it down. Compiled modules override this."""
-        method = getattr(self, SLOTS[call.slot])
-        if call.slot == slots.SYNC:
-            return method() is not NotImplemented
-        members: cython.int = call.size
-        filled: Py_ssize_t = call.extent(members) if call.slot >= slots.COLLECT else call.nbytes
-        given: Py_ssize_t = call.nbytes
-        more: tuple[Any, ...] = ()
-        if call.slot == slots.BROADCAST:
-            more = (call.root,)
-        elif call.slot == slots.REDUCE:
-            more = (call.reducer.ufunc,)
-        elif call.slot == slots.SCAN:
-            more = (call.reducer.ufunc, call.exclusive)
-        elif call.slot == slots.COLLECT:
-            more = (_counts(call, call.incoming, members),)
-            given = call.arriving(call.rank).nbytes
-        elif call.slot == slots.ALLTOALLV:
-            more = (_counts(call, call.incoming, members), _counts(call, call.outgoing, members))
-            given = sum(more[1]) * call.dtype.itemsize
-        elif call.slot != slots.FCOLLECT:
-            given = filled
-        target = _array(call, call.target, filled)
-        same: cython.bint = call.source == call.target and given == filled
-        source = target if same else _array(call, call.source, given)
-        return method(target, source, *more) is not NotImplemented
+    def run(self, call: pointer[Call]) -> cython.int:
+        """Make a call through the method of its operation, and return ``OK`` or ``PASSED``."""
+        outcome = getattr(self, OPERATIONS[call.operation])(*_arguments(call))
+        return PASSED if outcome is NotImplemented else OK
 
 
 @cython.cfunc
-def _array(call: Call, data: p_char, nbytes: Py_ssize_t) -> object:
+@cython.with_gil
+@cython.exceptval(check=False)
+def _call_method(module: p_void, call: pointer[Call]) -> cython.int:
+    try:
+        return cast(Module, module).run(call)
+    except BaseException as error:
+        return hold(error)
+
+
+@cython.cfunc
+def _arguments(call: pointer[Call]) -> list[Any]:
+    trait: Traits = traits[call.operation]
+    if not trait.has_data:
+        return []
+    dtype = dtype_of(call.dtype).newbyteorder("=") if trait.reduces else dtype_of(call.dtype)
+    filled: Py_ssize_t = end_of(call, call.size) if trait.gathers else call.nbytes
+    given: Py_ssize_t = arriving(call, call.rank).nbytes
+    if trait.scatters:
+        last: Part = leaving(call, call.size - 1)
+        given = last.start + last.nbytes
+    target = _array(call.target, filled, dtype)
+    same: cython.bint = call.source == call.target and given == filled
+    arguments = [target, target if same else _array(call.source, given, dtype)]
+    if trait.rooted:
+        arguments.append(call.root)
+    if trait.reduces:
+        arguments.append(cast(object, call.loop.ufunc))
+    if trait.prefix:
+        arguments.append(call.exclusive)
+    if trait.varying and trait.gathers:
+        arguments.append(_counts(call.incoming, call.size, dtype.itemsize))
+    if trait.varying and trait.scatters:
+        arguments.append(_counts(call.outgoing, call.size, dtype.itemsize))
+    return arguments
+
+
+@cython.cfunc
+def _array(data: p_char, nbytes: Py_ssize_t, dtype: object) -> object:
     length: cnp.npy_intp = nbytes
     raw = cnp.PyArray_SimpleNewFromData(1, cython.address(length), cnp.NPY_UINT8, data)
-    return raw.view(call.dtype)
+    return raw.view(dtype)
 
 
 @cython.cfunc
-def _counts(call: Call, blocks: pointer[Block], members: cython.int) -> list[int]:
-    return [blocks[member].nbytes // call.dtype.itemsize for member in range(members)]
+def _counts(parts: pointer[Part], members: cython.int, itemsize: Py_ssize_t) -> list[int]:
+    return [parts[member].nbytes // itemsize for member in range(members)]

@@ -1,4 +1,4 @@
-"""The job as the framework sees it: its PEs, who shares memory with whom, and its fate."""
+"""The job as the framework sees it: its PEs, and who shares memory with whom."""
 
 from __future__ import annotations
 
@@ -29,18 +29,13 @@ FAILURES: list[tuple[BaseException, object]] = []
 class Scratch(Protocol):
     """One-sided access to scratch memory on every PE. Offsets are those of the PE in question."""
 
-    base: int  # the address of this PE's offset 0
+    access: int  # the address of a ScratchAccess, which platform/scratch.pxd declares
 
     def reserve(self, nbytes: int) -> int | None:
         """Take zeroed bytes on this PE alone and return their offset, or None if none are left."""
 
     def release(self, offset: int, nbytes: int) -> None:
         """Give reserved bytes back."""
-
-    def put_signal(
-        self, pe: int, offset: int, address: int, nbytes: int, signal: int, value: int
-    ) -> None:
-        """Copy bytes to ``offset`` on a PE, then set the 64-bit word at ``signal`` there."""
 
 
 class _Card(NamedTuple):
@@ -59,6 +54,7 @@ class World:
     """The PEs of ``comm``, who must all give the same ``terms``. Making one is collective."""
 
     scratch: Scratch
+    progress_thread = False  # whether a thread may advance background requests
     shared: Segment  # memory that all PEs of this node map; arrays in it can be reached directly
 
     def __init__(self, comm: MPI.Intracomm, terms: Mapping[str, object]) -> None:
@@ -93,11 +89,16 @@ class World:
         self.thread_level = min(card.thread_level for card in cards)
         self.nodes = self._find_nodes(cards)
         self.spans_nodes = len(set(self.nodes)) > 1
+        # A node's number is its first PE.
+        self.widest_node = max(pe - node for pe, node in enumerate(self.nodes))
+        self.nodes_in_runs = self.nodes == sorted(self.nodes)
         rivals = [card.cores for card in cards if card.machine == own.machine]
         rivals = [cores for cores in rivals if cores & own.cores]
-        self.crowded = len(rivals) > len(frozenset().union(*rivals))
+        cores = len(frozenset().union(*rivals))  # that this PE and those on its cores may use
+        self.crowded, self.spare_core = len(rivals) > cores, 2 * len(rivals) <= cores
         self.call_logs: dict[int, CallLog] = {}
         self.ring_cache: dict[Any, tuple[Segment, int]] = {}  # left by ended groups
+        self.unseen_errors: list[BaseException] = []  # of background requests, and not yet raised
         self.control_messages = ControlMessages(self.comm)
         self.mismatch_finder = MismatchFinder(self)
 

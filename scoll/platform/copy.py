@@ -1,9 +1,10 @@
 # cython: language_level=3
-"""Copying with either kind of store.
+"""Copying with plain stores, or with non-temporal ("streaming") ones.
 
 Streaming stores go past the caches. That spares taking each line away from a distant core that has
 it, but is slower than plain stores where the cores share a cache. The caller follows them with
-``stream_fence`` before it tells another core.
+``stream_fence`` before it tells another core. ``far`` is memory that another core will read, and
+``own`` is memory that this one will.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ from cython.cimports.scoll.platform.intrinsics import prefetch, stream16
 if TYPE_CHECKING:
     from cython.cimports.scoll.platform.copy import Stores
 
-_PIECE = declare(Py_ssize_t, 64 << 10)  # still in a near cache when it is read the second time
+_REREAD = declare(Py_ssize_t, 64 << 10)  # still in a near cache when it is read the second time
 # Up to about here memcpy writes whole lines without first fetching them from another core.
 _STRING = declare(Py_ssize_t, 256 << 10)
 
@@ -43,7 +44,7 @@ def deliver(
 def deliver_and_fetch(
     target: p_char, source: p_char, nbytes: Py_ssize_t, streaming: cython.bint, soon: p_char
 ) -> cython.void:
-    """Do a ``deliver``. While streaming stores drain, bring as many bytes from ``soon`` near."""
+    """Do a ``deliver``. While streaming stores drain, prefetch as many bytes from ``soon``."""
     if streaming and target != source:
         _stream(target, source, NULL, soon, nbytes)
     else:
@@ -62,7 +63,7 @@ def deliver_and_copy(
     if stores.far and not stores.own and own != own_source and far != far_source:
         _stream(far, far_source, own, own_source, nbytes)
         return
-    most: Py_ssize_t = nbytes if own == own_source or far == far_source else _PIECE
+    most: Py_ssize_t = nbytes if own == own_source or far == far_source else _REREAD
     done: Py_ssize_t = 0
     while done < nbytes:
         piece: Py_ssize_t = min(most, nbytes - done)

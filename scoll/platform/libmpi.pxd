@@ -8,6 +8,10 @@ cpdef enum:
     FIRST_CALL_TAG = 4096
 
 cdef struct Functions:
+    int (*Bcast)(void *, int, Handle, int, Handle) noexcept nogil
+    int (*Allreduce)(void *, void *, int, Handle, Handle, Handle) noexcept nogil
+    int (*Allgather)(void *, int, Handle, void *, int, Handle, Handle) noexcept nogil
+    int (*Alltoall)(void *, int, Handle, void *, int, Handle, Handle) noexcept nogil
     int (*Isend)(void *, int, Handle, int, int, Handle, Handle *) noexcept nogil
     int (*Irecv)(void *, int, Handle, int, int, Handle, Handle *) noexcept nogil
     int (*Test)(Handle *, int *, void *) noexcept nogil

@@ -22,8 +22,9 @@ if TYPE_CHECKING:
 
 # In the order of the fields of Functions.
 _NAMES = (
-    "Isend Irecv Test Iprobe Get_count Improbe Imrecv Put Get "
-    "Abort Error_string Win_flush Win_flush_local"
+    "Bcast Allreduce Allgather Alltoall "
+    "Isend Irecv Test Iprobe Get_count Improbe Imrecv Put Get Abort Error_string "
+    "Win_flush Win_flush_local"
 )
 
 _status = declare(cython.int)

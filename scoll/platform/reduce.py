@@ -3,11 +3,11 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cython
 import numpy as np
-from cython import Py_ssize_t, cast, declare, p_char, p_float
+from cython import Py_ssize_t, cast, declare, p_char, p_float, p_void, pointer
 from cython.cimports import numpy as cnp
 from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.scoll.platform.intrinsics import (
@@ -19,11 +19,14 @@ from cython.cimports.scoll.platform.intrinsics import (
 
 from scoll.errors import DTypeError
 
+if TYPE_CHECKING:
+    from cython.cimports.scoll.platform.reduce import InnerLoop, ReduceLoop
+
 _X87_BYTES = declare(Py_ssize_t, 10)
 
 
 class Reducer:
-    """A binary ufunc on aligned elements of one native dtype."""
+    """Owns the ``loop`` of a binary ufunc, for aligned elements of one dtype in native order."""
 
     def __init__(self, ufunc: Any, dtype: Any) -> None:
         signature = f"{dtype.char}{dtype.char}->{dtype.char}"
@@ -31,47 +34,68 @@ class Reducer:
             raise DTypeError(
                 f"numpy.{ufunc.__name__} is not defined for {dtype}; convert the array"
             )
-        # NumPy's own float16 loops also work in float32, but convert one element at a time.
-        self.halves = dtype.char == "e" and converts_halves()
-        index: Py_ssize_t = ufunc.types.index("ff->f" if self.halves else signature)
-        self.loop = cast(cnp.ufunc, ufunc).functions[index]
-        self.data = cast(cnp.ufunc, ufunc).data[index]
         self.ufunc = ufunc
-        self.itemsize = dtype.itemsize
-        self.padded = dtype.char in "gG" and np.finfo(dtype).nmant == 63
+        loop: pointer[ReduceLoop] = cython.address(self.loop)
+        # NumPy's own float16 loops also work in float32, but convert one element at a time.
+        loop.halves = dtype.char == "e" and "ff->f" in ufunc.types and converts_halves()
+        index: Py_ssize_t = ufunc.types.index("ff->f" if loop.halves else signature)
+        loop.function = cast(InnerLoop, cast(p_void, cast(cnp.ufunc, ufunc).functions[index]))
+        loop.data = cast(cnp.ufunc, ufunc).data[index]
+        loop.itemsize, loop.alignment, loop.kind = dtype.itemsize, dtype.alignment, ord(dtype.kind)
+        loop.padded = dtype.char in "gG" and np.finfo(dtype).nmant == 63
+        loop.ufunc = cast(p_void, ufunc)
 
-    def apply(self, out: p_char, left: p_char, right: p_char, nbytes: Py_ssize_t) -> cython.void:
-        """Combine ``left`` and ``right`` into ``out``, which may be either of them."""
-        at: Py_ssize_t
-        if self.halves:
-            for at in range(0, nbytes, 1024):
-                self.apply_halves(out + at, left + at, right + at, min(1024, nbytes - at))
-            return
-        self.run(out, left, right, nbytes // self.itemsize, self.itemsize)
-        if self.padded:  # the loops leave anything there, and every PE must get the same bits
-            for at in range(0, nbytes, 16):
-                memset(out + at + _X87_BYTES, 0, 16 - _X87_BYTES)
 
-    def apply_halves(
-        self, out: p_char, left: p_char, right: p_char, nbytes: Py_ssize_t
-    ) -> cython.void:
-        """Combine up to 512 elements of float16."""
-        first = declare(cython.float[512])
-        second = declare(cython.float[512])
-        _widen(first, left, nbytes)
-        _widen(second, right, nbytes)
-        self.run(cast(p_char, first), cast(p_char, first), cast(p_char, second), nbytes // 2, 4)
-        _narrow(out, first, nbytes)
-
-    def run(
-        self, out: p_char, left: p_char, right: p_char, count: cnp.npy_intp, step: cnp.npy_intp
-    ) -> cython.void:
-        arrays = declare(p_char[3], [left, right, out])
-        steps = declare(cnp.npy_intp[3], [step, step, step])
-        self.loop(arrays, cython.address(count), steps, self.data)
+def combine(
+    loop: pointer[ReduceLoop], out: p_char, left: p_char, right: p_char, nbytes: Py_ssize_t
+) -> cython.void:
+    """Combine ``left`` and ``right`` into ``out``, which may be either of them."""
+    at: Py_ssize_t
+    if loop.halves:
+        for at in range(0, nbytes, 1024):
+            _combine_halves(loop, out + at, left + at, right + at, min(1024, nbytes - at))
+        return
+    _run(loop, out, left, right, nbytes // loop.itemsize, loop.itemsize)
+    if loop.padded:  # the loops leave anything there, and every PE must get the same bits
+        for at in range(0, nbytes, 16):
+            memset(out + at + _X87_BYTES, 0, 16 - _X87_BYTES)
 
 
 @cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _combine_halves(
+    loop: pointer[ReduceLoop], out: p_char, left: p_char, right: p_char, nbytes: Py_ssize_t
+) -> cython.void:
+    """Combine up to 512 elements of float16."""
+    first = declare(cython.float[512])
+    second = declare(cython.float[512])
+    _widen(first, left, nbytes)
+    _widen(second, right, nbytes)
+    _run(loop, cast(p_char, first), cast(p_char, first), cast(p_char, second), nbytes // 2, 4)
+    _narrow(out, first, nbytes)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _run(
+    loop: pointer[ReduceLoop],
+    out: p_char,
+    left: p_char,
+    right: p_char,
+    count: cnp.npy_intp,
+    step: cnp.npy_intp,
+) -> cython.void:
+    arrays = declare(p_char[3])
+    steps = declare(cnp.npy_intp[3])
+    arrays[0], arrays[1], arrays[2] = left, right, out
+    steps[0] = steps[1] = steps[2] = step
+    loop.function(arrays, cython.address(count), steps, loop.data)
+
+
+@cython.cfunc
+@cython.nogil
 @cython.exceptval(check=False)
 def _widen(target: p_float, source: p_char, nbytes: Py_ssize_t) -> cython.void:
     whole: Py_ssize_t = nbytes // 16
@@ -87,6 +111,7 @@ def _widen(target: p_float, source: p_char, nbytes: Py_ssize_t) -> cython.void:
 
 
 @cython.cfunc
+@cython.nogil
 @cython.exceptval(check=False)
 def _narrow(target: p_char, source: p_float, nbytes: Py_ssize_t) -> cython.void:
     whole: Py_ssize_t = nbytes // 16

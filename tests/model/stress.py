@@ -71,6 +71,7 @@ class Program:
         self.me, self.n = comm.rank, comm.size
         self.teams = [Team(pyshmem.TEAM_WORLD, list(range(self.n)))]
         self.signal, self.signalled = pyshmem.new_signal(), 0
+        self.requests = []  # each with its target, if it has one, and the right answer
         self.allocate()
         steps = [name for name, weight in WEIGHTS.items() for _ in range(weight)]
         for _ in range(STEPS):
@@ -79,6 +80,8 @@ class Program:
         for array in self.arrays:
             self.compare(array)
         pyshmem.finalize()
+        while self.requests:  # which finalize has completed
+            self.check_request(0)
         comm.Free()
 
     def compare(self, array):
@@ -252,6 +255,43 @@ class Program:
             expect(data, np.concatenate(parts))
             expect(arrived, counts[:, rank])
 
+    def start(self):
+        """Start collectives on any teams, and leave them under way during the steps that follow."""
+        for _ in range(self.pick([1, 1, 4])):
+            team, array, count, n = self.operands(blocks=True)
+            sources = [self.values(count * n, array.real.dtype) for _ in range(n)]
+            root, blocking = self.pick(range(n)), self.random.random(n) < 0.1
+            name = self.pick(["allreduce", "bcast", "allgather", "alltoall", "sum_inscan", "sync"])
+            if not team.handle:
+                continue
+            rank = team.pes.index(self.me)
+            own, target = sources[rank], np.empty_like(sources[rank])
+            arguments, answer = {
+                "allreduce": ([own], sum(sources)),
+                "bcast": ([own, root], sources[root]),
+                "allgather": ([own[rank:]], np.concatenate([sources[i][i:] for i in range(n)])),
+                "alltoall": ([target, own], np.reshape(sources, (n, n, count))[:, rank].ravel()),
+                "sum_inscan": ([target, own], sum(sources[: rank + 1])),
+                "sync": ([], None),
+            }[name]
+            filled = target if name in ("alltoall", "sum_inscan") else None
+            request = pyshmem.start(getattr(pyshmem, name), *arguments, team=team.handle)
+            self.requests.append((request, filled, answer))
+            if blocking[rank]:
+                self.check_request(len(self.requests) - 1)
+
+    def finish(self):
+        """Test one request, and wait for another. Each PE has its own, so they differ in which."""
+        tested, awaited = self.random.random(2)
+        if self.requests:
+            self.requests[int(tested * len(self.requests))][0].test()
+            self.check_request(int(awaited * len(self.requests)))
+
+    def check_request(self, index):
+        request, target, answer = self.requests.pop(index)
+        result = request.wait()
+        expect(result if target is None else target, answer)
+
     # One-sided calls. Barriers keep them apart from the local work on the same array.
 
     def puts_and_gets(self):
@@ -310,6 +350,7 @@ PUTS = [pyshmem.put, pyshmem.put_nbi]
 WEIGHTS = {"allocate": 3, "free": 2, "split": 1, "active_set": 1, "destroy": 3, "delay": 4}
 WEIGHTS |= {"sync": 2, "broadcast": 4, "reduce": 4, "scan": 2, "collect": 3, "alltoall": 2}
 WEIGHTS |= {"alltoalls": 1, "on_values": 1, "puts_and_gets": 1, "signalled_puts": 1, "atomics": 2}
+WEIGHTS |= {"start": 3, "finish": 2}
 
 
 def fits(array, like, count):

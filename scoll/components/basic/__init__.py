@@ -1,9 +1,7 @@
 """The component that needs nothing but put and signal."""
 
-from collections.abc import Mapping
-
-from scoll.algorithms import ALGORITHMS, ChannelModule
-from scoll.components.basic.channel import PutChannel
+from scoll.algorithms import ALGORITHMS
+from scoll.components.basic.module import BasicModule
 from scoll.core.component import Component
 from scoll.core.group import Group
 from scoll.core.module import Module
@@ -13,13 +11,13 @@ LARGE_SIZE = Param(
     "SCOLL_BASIC_LARGE_SIZE", size, 64 << 10, "bytes in a block from which auto takes the ring"
 )
 CHOICES = {
-    operation: Param(
-        f"SCOLL_BASIC_{operation.upper()}_ALG",
+    family: Param(
+        f"SCOLL_BASIC_{family.upper()}_ALG",
         choice("auto", *named),
         "auto",
         f"auto, or one of: {', '.join(named)}",
     )
-    for operation, named in ALGORITHMS.items()
+    for family, named in ALGORITHMS.items()
 }
 
 
@@ -31,17 +29,5 @@ class Basic(Component):
     params = (LARGE_SIZE, *CHOICES.values())
 
     def query(self, group: Group, settings: Settings) -> Module:
-        chosen = {operation: settings[param] for operation, param in CHOICES.items()}
-        return _BasicModule(group, settings[LARGE_SIZE], chosen)
-
-
-class _BasicModule(ChannelModule):
-    def __init__(self, group: Group, large_size: int, chosen: Mapping[str, str]) -> None:
-        super().__init__(large_size, chosen)
-        self._group = group
-
-    def enable(self) -> None:
-        self.channel = self._channel = PutChannel(self._group)
-
-    def disable(self) -> None:
-        self._channel.close()
+        chosen = {family: settings[param] for family, param in CHOICES.items()}
+        return BasicModule(group, settings[LARGE_SIZE], chosen)

@@ -1,14 +1,14 @@
 """The component for groups over several nodes."""
 
-import itertools
-
-from scoll.checking.call_log import mix
+from scoll.checking.codes import mix
 from scoll.components.hier.module import HierModule
 from scoll.components.mpi import Mpi
 from scoll.components.sm import Sm
 from scoll.core.component import Component
 from scoll.core.group import Group
 from scoll.core.module import Module
+from scoll.core.router import enable_together
+from scoll.errors import ConfigError, ExhaustedError
 from scoll.params import Settings
 
 
@@ -20,22 +20,23 @@ class Hier(Component):
     default_np = 3
 
     def query(self, group: Group, settings: Settings) -> Module | None:
-        return _Levels(group, settings) if 1 < len(set(group.nodes)) < group.size else None
+        if group.on_one_node() or not group.shares_a_node():
+            return None
+        return _Levels(group, settings)
 
 
 class _Levels(HierModule):
     """Splits the group by node. The first member of each is its leader."""
 
     def __init__(self, group: Group, settings: Settings) -> None:
-        self.checks_calls = True
+        super().__init__()
         self._group, self._settings = group, settings
         self._levels: list[tuple[Group, Module]] = []
 
-    def slots(self) -> list[str]:
+    def operations(self) -> list[str]:
         # Nothing would be spared the crossing in an alltoall, or a scan that hops between nodes.
-        nodes = self._group.nodes
-        in_runs = len(list(itertools.groupby(nodes))) == len(set(nodes))
-        return ["sync", "broadcast", "reduce", "collect", "fcollect", *["scan"] * in_runs]
+        scan = ["scan"] if self._group.nodes_in_runs() else []
+        return ["sync", "broadcast", "reduce", "collect", "fcollect", *scan]
 
     def enable(self) -> None:
         group = self._group
@@ -44,21 +45,37 @@ class _Levels(HierModule):
             by_node.setdefault(node, []).append(rank)
         nodes = list(by_node.values())
         own = by_node[group.nodes[group.rank]]
-        inside = self._level(own, Sm()) if len(own) > 1 else None
-        between = self._level([n[0] for n in nodes], Mpi()) if own[0] == group.rank else None
+        try:
+            inside = self._level(own, Sm())
+            between = self._level([ranks[0] for ranks in nodes], Mpi())
+        except (ConfigError, ExhaustedError):  # which all members have, so that they can try again
+            self.disable()
+            raise
         self.connect(nodes, nodes.index(own), inside, between)
 
-    def _level(self, ranks: list[int], component: Sm | Mpi) -> tuple[Group, Module]:
+    def _level(self, ranks: list[int], component: Sm | Mpi) -> tuple[Group, Module] | None:
+        """Enable a component among ``ranks``, if they are several and this member is one of them.
+
+        All members of the whole group call this, to learn whether it worked everywhere.
+        """
         whole = self._group
+        if len(ranks) == 1 or whole.rank not in ranks:
+            enable_together(whole, None)
+            return None
         key = mix(whole.call_log.key, 1)
-        group = Group(whole.world, whole.members[ranks].tolist(), key, whole.call_log)
+        group = Group(whole.world, [whole.pes[rank] for rank in ranks], key, whole.call_log)
         module = component.query(group, self._settings)
         assert module is not None
-        module.enable()
+        try:
+            enable_together(whole, module)
+        except (ConfigError, ExhaustedError):
+            group.free()
+            raise
         self._levels.append((group, module))
         return group, module
 
     def disable(self) -> None:
-        for group, module in reversed(self._levels):
+        while self._levels:
+            group, module = self._levels.pop()
             module.disable()
             group.free()

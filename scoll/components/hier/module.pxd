@@ -1,19 +1,31 @@
-from scoll.core.call cimport Block, Call
-from scoll.core.module cimport Module
+from scoll.call cimport Call, Part
+from scoll.core.module cimport Module, ModuleState
+
+# The members of one node, or the leaders of all.
+cdef struct Level:
+    ModuleState *module  # NULL for a member that takes no part, or would be alone
+    int rank
+    int size
+
+cdef struct Hierarchy:
+    Level inside
+    Level between
+    Call inner  # the call on one of the levels
+    bint inner_running
+    int node
+    int nodes
+    int deepest  # the most members on a node
+    bint in_runs  # the members of each node have consecutive ranks
+    int *ranks  # for each node, `deepest` of them, padded with -1
+    int *node_of
+    int *local_rank_of
+    Part *parts
+    char *scratch
+
+ctypedef int (*Steps)(Hierarchy *hierarchy, Call *call) noexcept nogil
 
 cdef class HierModule(Module):
-    cdef Module inside, between
-    cdef Call local, remote
-    cdef int node
-    cdef object scratch
-    cdef bint in_runs
-    cdef int[:, ::1] ranks
-    cdef int[::1] node_of, place_of
-    cdef Py_ssize_t[:, ::1] blocks
+    cdef Hierarchy hierarchy
+    cdef list arrays
 
-    cdef int spread(self, char *target, char *source, Py_ssize_t nbytes, int root) except -1
-    cdef int broadcast(self, Call call) except -1
-    cdef int reduce(self, Call call) except -1
-    cdef int scan(self, Call call, Py_ssize_t start, Py_ssize_t nbytes) except -1
-    cdef int collect(self, Call call) except -1
-    cdef int swap(self, Call call, int layer) except -1
+    cdef void *keep(self, object array) except NULL

@@ -1,7 +1,6 @@
 """The component that runs on the group's own communicator."""
 
 from scoll.components.mpi.module import MpiModule
-from scoll.components.mpi.native import Native
 from scoll.core.component import Component
 from scoll.core.group import Group
 from scoll.params import Param, Settings, size
@@ -23,4 +22,4 @@ class Mpi(Component):
     params = (LARGE_SIZE, NATIVE_SIZE)
 
     def query(self, group: Group, settings: Settings) -> MpiModule:
-        return MpiModule(group, Native(group), settings[LARGE_SIZE], settings[NATIVE_SIZE])
+        return MpiModule(group, settings[LARGE_SIZE], settings[NATIVE_SIZE])

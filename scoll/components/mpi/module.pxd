@@ -1,11 +1,13 @@
 cimport cython
 
-from scoll.algorithms.table cimport ChannelModule
-from scoll.core.call cimport Call
-from scoll.core.module cimport Module
+from scoll.algorithms.mpi_channel cimport MpiLink
+from scoll.components.channel_module cimport ChannelModule, ChannelRunner
+
+cdef struct MpiState:
+    ChannelRunner *runner
+    MpiLink link
+    Py_ssize_t native_size
 
 @cython.final
 cdef class MpiModule(ChannelModule):
-    cdef object group
-    cdef Module native
-    cdef Py_ssize_t native_size
+    cdef MpiState mpi

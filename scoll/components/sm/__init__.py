@@ -48,6 +48,6 @@ class Sm(Component):
     params = (RADIX, DIRECT_SIZE, STAGE_SIZE, STREAM_SIZE, UNCACHED_SIZE, KERNEL_SIZE)
 
     def query(self, group: Group, settings: Settings) -> Module | None:
-        if len(set(group.nodes)) > 1 or not 1 < group.size <= MOST_MEMBERS:
+        if not (1 < group.size <= MOST_MEMBERS and group.on_one_node()):
             return None
-        return SmModule(group, *(settings[param] for param in self.params))
+        return SmModule(group, *[settings[param] for param in self.params])

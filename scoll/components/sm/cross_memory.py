@@ -1,5 +1,5 @@
 # cython: language_level=3
-"""Alltoall on ordinary arrays with one copy, which the kernel makes between processes.
+"""Alltoall on ordinary arrays with one copy, which the kernel makes by cross-memory attach.
 
 That is slower than the two copies through the slots, until the arrays outgrow the caches.
 """
@@ -12,67 +12,80 @@ import cython
 from cython import Py_ssize_t, address, cast, declare, p_char, pointer, sizeof
 from cython.cimports.libc.string import memcmp
 from cython.cimports.posix.unistd import getpid
+from cython.cimports.scoll.call import PASSED, arriving, leaving
+from cython.cimports.scoll.components.sm.ring import begin_step, data_of, meet, post
 from cython.cimports.scoll.platform.copy import deliver
+from cython.cimports.scoll.platform.status import OK
 
 if TYPE_CHECKING:
     from cython.cimports.scoll.components.sm.cross_memory import (
-        Block,
         Call,
-        Card,
+        Part,
         Ring,
+        Whereabouts,
         iovec,
         process_vm_readv,
     )
 
 
-def pull(ring: Ring, call: Call) -> cython.int:
-    """Make the call and return 1, or return 0 on all members if the system refuses any."""
-    own: pointer[Card] = cast(pointer[Card], ring.advance(sizeof(Card)))
-    own[0] = Card(pid=getpid(), home=cast(p_char, own), source=call.source, outgoing=call.outgoing)
-    ring.post(0)
-    ring.meet()
-    done: cython.bint = True
+def pull(ring: pointer[Ring], call: pointer[Call]) -> cython.int:
+    """Advance the call. It ends with ``PASSED`` on all members if the system refuses any."""
+    status: cython.int
     member: cython.int
-    for member in range(ring.rank + 1, ring.rank + ring.size):
-        done = done and _fetch(
-            call, cast(pointer[Card], ring.data(member % ring.size)), member % ring.size
-        )
-    kept: Block = call.arriving(ring.rank)
-    start: Py_ssize_t = call.leaving(ring.rank).start
-    deliver(call.target + kept.start, call.source + start, kept.nbytes, ring.stores.own)
-    ring.advance(1)[0] = done
-    ring.post(0)
-    ring.meet()
+    if call.phase == 0:
+        if not ring.stepping:
+            slot: p_char = begin_step(ring, sizeof(Whereabouts))
+            cast(pointer[Whereabouts], slot)[0] = Whereabouts(
+                pid=getpid(), home=slot, source=call.source, outgoing=call.outgoing
+            )
+            post(ring)
+        status = meet(ring)
+        if status != OK:
+            return status
+        fetched: cython.bint = True
+        for member in range(ring.rank + 1, ring.rank + ring.size):
+            fetched = fetched and _fetch(ring, call, member % ring.size)
+        kept: Part = arriving(call, ring.rank)
+        start: Py_ssize_t = leaving(call, ring.rank).start
+        deliver(call.target + kept.start, call.source + start, kept.nbytes, ring.stores.own)
+        begin_step(ring, 1)[0] = fetched
+        post(ring)
+        call.phase = 1
+    status = meet(ring)
     for member in range(ring.size):
-        done = done and ring.data(member)[0]
-    return done
+        if status == OK and not data_of(ring, member)[0]:
+            return PASSED
+    return status
 
 
 @cython.cfunc
+@cython.nogil
 @cython.exceptval(check=False)
-def _fetch(call: Call, card: pointer[Card], member: cython.int) -> cython.bint:
-    """Read what one member has for this one."""
-    # In another container the number may name another process, which would not have the card.
-    seen = declare(Card)
-    if not _read(card, cast(p_char, address(seen)), card.home, sizeof(Card)):
+def _fetch(ring: pointer[Ring], call: pointer[Call], member: cython.int) -> cython.bint:
+    """Read what one member has for this one, and tell whether that worked."""
+    where: pointer[Whereabouts] = cast(pointer[Whereabouts], data_of(ring, member))
+    # In another container the pid may name another process, whose memory would not hold this.
+    seen = declare(Whereabouts)
+    if not _read(where.pid, cast(p_char, address(seen)), where.home, sizeof(Whereabouts)):
         return False
-    if memcmp(address(seen), card, sizeof(Card)):
+    if memcmp(address(seen), where, sizeof(Whereabouts)):
         return False
-    theirs: Block = Block(start=call.rank * call.nbytes, nbytes=0)
-    entry: p_char = cast(p_char, card.outgoing + call.rank)
-    if card.outgoing and not _read(card, cast(p_char, address(theirs)), entry, sizeof(Block)):
+    theirs: Part = Part(start=call.rank * call.nbytes, nbytes=0)
+    entry: p_char = cast(p_char, where.outgoing + call.rank)
+    if where.outgoing and not _read(where.pid, cast(p_char, address(theirs)), entry, sizeof(Part)):
         return False
-    place: Block = call.arriving(member)
-    return _read(card, call.target + place.start, card.source + theirs.start, place.nbytes)
+    ours: Part = arriving(call, member)
+    return _read(where.pid, call.target + ours.start, where.source + theirs.start, ours.nbytes)
 
 
 @cython.cfunc
+@cython.nogil
 @cython.exceptval(check=False)
-def _read(card: pointer[Card], target: p_char, source: p_char, nbytes: Py_ssize_t) -> cython.bint:
+def _read(pid: Py_ssize_t, target: p_char, source: p_char, nbytes: Py_ssize_t) -> cython.bint:
     while nbytes:
         here: iovec = iovec(iov_base=target, iov_len=nbytes)
         there: iovec = iovec(iov_base=source, iov_len=nbytes)
-        moved: Py_ssize_t = process_vm_readv(card.pid, address(here), 1, address(there), 1, 0)
+        moved: Py_ssize_t = process_vm_readv(pid, address(here), 1, address(there), 1, 0)
         if moved <= 0:
             return False
         target, source, nbytes = target + moved, source + moved, nbytes - moved

@@ -1,20 +1,29 @@
 cimport cython
 
-from scoll.core.call cimport Call
-from scoll.components.sm.store_tuner cimport StoreTuner
 from scoll.components.sm.direct cimport Direct
 from scoll.components.sm.ring cimport Ring
+from scoll.components.sm.store_tuner cimport StoreTuner
+from scoll.core.group_base cimport GroupBase
 from scoll.core.module cimport Module
+
+# The module_phase of a large call.
+cdef enum:
+    SURVEYING
+    WRITING_DIRECTLY
+    PULLING_THROUGH_KERNEL
+    STAGING
+
+cdef struct SmState:
+    Py_ssize_t direct_size
+    Py_ssize_t stream_size
+    Py_ssize_t kernel_size
+    StoreTuner *tuners  # the first member's: two for each operation and power of two
+    double began  # when the survey of a timed call ended
+    Direct direct
+    Ring ring
 
 @cython.final
 cdef class SmModule(Module):
-    cdef object group, radix, stage_size
-    cdef Py_ssize_t direct_size, stream_size, uncached_size, kernel_size
-    cdef StoreTuner *tuners
-    cdef bytearray memory
-    cdef Ring ring
-    cdef Direct direct
-
-    cdef int run_large(self, Call call) except -1
-    cdef int through_kernel(self, Call call) except -1
-    cdef int stage(self, Call call) except -1
+    cdef SmState sm
+    cdef GroupBase group
+    cdef object radix, stage_size, segment

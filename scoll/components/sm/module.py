@@ -3,26 +3,51 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import cython
-from cython import NULL, cast, p_char, pointer
+from cython import NULL, address, cast, declare, p_char, p_void, pointer, size_t, sizeof
+from cython.cimports.libc.stdlib import calloc, free
+from cython.cimports.scoll import call as operations
+from cython.cimports.scoll.call import OPERATION_COUNT, PASSED, Call, Traits, rewind, traits
 from cython.cimports.scoll.components.sm import cross_memory, staged
+from cython.cimports.scoll.components.sm.direct import run_direct, survey
+from cython.cimports.scoll.components.sm.ring import open_ring, reclaim_lines
 from cython.cimports.scoll.components.sm.store_tuner import choice, favour_streaming, learn
-from cython.cimports.scoll.core.call import ALLTOALL, BROADCAST, REDUCE, SCAN, SLOT_COUNT, SYNC
 from cython.cimports.scoll.platform.intrinsics import leading_zeros, stream_fence
 from cython.cimports.scoll.platform.progress import now
+from cython.cimports.scoll.platform.status import OK
 
+from scoll.call import OPERATIONS
 from scoll.components.sm import ring_cache
-from scoll.core.call import SLOTS
 
 if TYPE_CHECKING:
-    from cython.cimports.scoll.components.sm.module import Call, Direct, Module, Ring, StoreTuner
+    from cython.cimports.scoll.components.sm.module import (
+        PULLING_THROUGH_KERNEL,
+        STAGING,
+        SURVEYING,
+        WRITING_DIRECTLY,
+        GroupBase,
+        Module,
+        Ring,
+        SmState,
+        StoreTuner,
+    )
 
 # Reading another member's source has a cost that the call's time leaves out: its owner's next
 # write has to take the lines back.
-_PULL_COST = cython.declare(cython.double, 1.9)
-_FOLDED = cython.declare(cython.int, 48 << 10)  # bytes of all sources, up to which each reads all
+_PULL_COST = declare(cython.double, 1.9)
+_FOLDED = declare(cython.int, 48 << 10)  # bytes of all sources, up to which each member reads all
+
+_staged = declare(staged.StagedAlgorithm[OPERATION_COUNT])
+_staged[operations.SYNC] = staged.sync
+_staged[operations.BROADCAST] = staged.broadcast
+_staged[operations.REDUCE] = _staged[operations.SCAN] = staged.fold
+_staged[operations.COLLECT] = _staged[operations.FCOLLECT] = staged.collect
+_staged[operations.ALLTOALL] = _staged[operations.ALLTOALLS] = staged.alltoall
+_staged[operations.ALLTOALLV] = staged.alltoall
+_SERVED = tuple([name for index, name in enumerate(OPERATIONS) if _staged[index] != NULL])
 
 
 class SmModule(Module):
@@ -30,7 +55,7 @@ class SmModule(Module):
 
     def __init__(
         self,
-        group: Any,
+        group: GroupBase,
         radix: int,
         direct_size: int,
         stage_size: int,
@@ -38,90 +63,117 @@ class SmModule(Module):
         uncached_size: int,
         kernel_size: int,
     ) -> None:
-        self.checks_calls = True
-        self.uncached_size, self.kernel_size = uncached_size, kernel_size
-        self.memory: Any = None
-        self.direct: Any = None
-        self.group, self.radix = group, radix
-        self.direct_size, self.stage_size, self.stream_size = direct_size, stage_size, stream_size
+        self.group, self.radix, self.stage_size = group, radix, stage_size
+        sm: pointer[SmState] = address(self.sm)
+        sm.direct_size, sm.stream_size, sm.kernel_size = direct_size, stream_size, kernel_size
+        sm.direct.ring, sm.direct.uncached_size = address(sm.ring), uncached_size
+        self.state.advance, self.state.context, self.state.compiled = _advance, sm, True
 
-    def slots(self) -> list[str]:
-        return list(SLOTS)
+    def __dealloc__(self) -> None:
+        free(self.sm.tuners)
+        free(self.sm.direct.memory)
+
+    def operations(self) -> Sequence[str]:
+        return _SERVED
 
     def enable(self) -> None:
-        self.ring = Ring(self.group, self.radix, self.stage_size)
+        self.segment = open_ring(address(self.sm.ring), self.group, self.radix, self.stage_size)
+        heaps = self.group.world.shared
+        self.sm.direct.base = cast(p_char, cast(size_t, heaps.address))
+        self.sm.direct.limit = heaps.size
 
     def disable(self) -> None:
-        ring_cache.keep(self.group, self.ring.segment, self.ring.step)
-        self.ring = self.direct = None
-
-    def run(self, call: Call) -> cython.int:
-        if call.slot == SYNC:
-            self.ring.sync()
-        elif call.nbytes < self.direct_size:
-            self.stage(call)
-            self.ring.claim()
-        else:
-            self.run_large(call)
-        return 1
-
-    def run_large(self, call: Call) -> cython.int:
-        if self.direct is None:
-            self.direct = Direct(self.ring, self.group.world.shared, self.uncached_size)
-        # The first member keeps a tuner for each slot, power of two and way: staged, or direct.
-        pair: pointer[StoreTuner] = NULL
-        if self.ring.rank == 0 and call.nbytes >= self.stream_size:
-            if self.memory is None:
-                self.memory = bytearray(SLOT_COUNT * 64 * 2 * cython.sizeof(StoreTuner))
-                self.tuners = cast(pointer[StoreTuner], cast(p_char, self.memory))
-            pair = self.tuners + 2 * (64 * call.slot + leading_zeros(call.nbytes))
-            if call.nbytes >= self.uncached_size:  # such calls are too few to start badly
-                favour_streaming(pair + 1)
-        self.ring.stores.own = _blocks(call) * call.nbytes // 4 >= self.uncached_size
-        direct: cython.bint = self.direct.survey(
-            call, pair != NULL and choice(pair), pair != NULL and choice(pair + 1)
-        )
-        began: cython.double = now() if pair else 0
-        if direct:
-            self.direct.run(call)
-        elif self.through_kernel(call):
-            pair = NULL  # no kind of store was tried
-        elif call.slot == REDUCE and call.size > 2 and call.nbytes * call.size > _FOLDED:
-            staged.reduce_by_slices(self.ring, call)
-        else:
-            self.stage(call)
-        if self.ring.stores.own:
-            stream_fence()
-        self.ring.stores.far = self.ring.stores.own = False
-        if pair:
-            cost: cython.double = (now() - began) / call.nbytes
-            pulled: cython.bint = direct and call.slot <= REDUCE and not choice(pair + direct)
-            learn(pair + direct, cost * _PULL_COST if pulled else cost)
-        return 0
-
-    def through_kernel(self, call: Call) -> cython.int:
-        """Make the call that way if it is the quickest, and tell whether that was done."""
-        if call.slot < ALLTOALL or call.nbytes < self.kernel_size:
-            return 0
-        if cross_memory.pull(self.ring, call):
-            return 1
-        self.kernel_size = 2**62  # it would be refused again
-        return 0
-
-    def stage(self, call: Call) -> cython.int:
-        if call.slot == BROADCAST:
-            return staged.broadcast(self.ring, call)
-        if call.slot in (REDUCE, SCAN):
-            return staged.fold(self.ring, call)
-        if call.slot < ALLTOALL:
-            return staged.collect(self.ring, call)
-        return staged.alltoall(self.ring, call)
+        ring_cache.keep(self.group, self.segment, self.sm.ring.step)
+        self.segment = None
 
 
 @cython.cfunc
+@cython.nogil
 @cython.exceptval(check=False)
-def _blocks(call: Call) -> cython.int:
+def _advance(context: p_void, call: pointer[Call]) -> cython.int:
+    sm: pointer[SmState] = cast(pointer[SmState], context)
+    ring: pointer[Ring] = address(sm.ring)
+    ring.hash, ring.stall = call.hash, call.stall
+    if call.nbytes >= sm.direct_size:
+        return _advance_large(sm, call)
+    status: cython.int = _staged[call.operation](ring, call)
+    if status == OK:
+        reclaim_lines(ring)
+    return status
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _advance_large(sm: pointer[SmState], call: pointer[Call]) -> cython.int:
+    ring: pointer[Ring] = address(sm.ring)
+    trait: pointer[Traits] = address(traits[call.operation])
+    pair: pointer[StoreTuner] = _tuners_for(sm, call)
+    status: cython.int = OK
+    if call.module_phase == SURVEYING:
+        tuned: cython.bint = pair != NULL
+        status = survey(
+            address(sm.direct), call, tuned and choice(pair), tuned and choice(pair + 1)
+        )
+        if status != OK:
+            return status
+        ring.stores.own = _blocks(call) * call.nbytes // 4 >= sm.direct.uncached_size
+        sm.began = now() if tuned and not call.background else 0
+        call.module_phase = STAGING
+        if sm.direct.reachable:
+            call.module_phase = WRITING_DIRECTLY
+        elif trait.gathers and trait.scatters and call.nbytes >= sm.kernel_size:
+            call.module_phase, sm.began = PULLING_THROUGH_KERNEL, 0  # no kind of store is tried
+    if call.module_phase == PULLING_THROUGH_KERNEL:
+        status = cross_memory.pull(ring, call)
+        if status == PASSED:
+            sm.kernel_size = 0x4000000000000000  # it would be refused again
+            call.module_phase = STAGING
+            rewind(call)
+    if call.module_phase == WRITING_DIRECTLY:
+        status = run_direct(address(sm.direct), call)
+    elif call.module_phase == STAGING:
+        sliced: cython.bint = call.size > 2 and call.nbytes * call.size > _FOLDED
+        if sliced and call.operation == operations.REDUCE:
+            status = staged.reduce_by_slices(ring, call)
+        else:
+            status = _staged[call.operation](ring, call)
+    if ring.stores.own:  # another thread may go on from here
+        stream_fence()
+    if status != OK:
+        return status
+    ring.stores.far = ring.stores.own = False
+    if sm.began:
+        tuner: pointer[StoreTuner] = pair + sm.direct.reachable
+        cost: cython.double = (now() - sm.began) / call.nbytes
+        reads_sources: cython.bint = sm.direct.reachable and not (trait.gathers or trait.prefix)
+        learn(tuner, cost * _PULL_COST if reads_sources and not choice(tuner) else cost)
+    return OK
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _tuners_for(sm: pointer[SmState], call: pointer[Call]) -> pointer[StoreTuner]:
+    """Return a call's tuners, for staging and for writing directly, or NULL if it has none."""
+    if sm.ring.rank != 0 or call.nbytes < sm.stream_size:
+        return NULL
+    if not sm.tuners:
+        sm.tuners = cast(pointer[StoreTuner], calloc(OPERATION_COUNT * 64 * 2, sizeof(StoreTuner)))
+    if not sm.tuners:
+        return NULL
+    pair: pointer[StoreTuner] = sm.tuners + 2 * (64 * call.operation + leading_zeros(call.nbytes))
+    if call.nbytes >= sm.direct.uncached_size:  # such calls are too few to start badly
+        favour_streaming(pair + 1)
+    return pair
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _blocks(call: pointer[Call]) -> cython.int:
     """Count the blocks of one member's source and target. Its own plain stores suit a broadcast."""
-    if call.slot <= SCAN:
-        return 0 if call.slot == BROADCAST else 2
-    return call.size + (1 if call.slot < ALLTOALL else call.size)
+    trait: pointer[Traits] = address(traits[call.operation])
+    if trait.rooted:
+        return 0
+    return (call.size if trait.gathers else 1) + (call.size if trait.scatters else 1)

@@ -1,39 +1,54 @@
-cimport cython
 from libc.stdint cimport uint64_t
 
+from scoll.call cimport Roster, Stall
+from scoll.core.group_base cimport GroupBase
 from scoll.platform.copy cimport Stores
-from scoll.checking.call_log cimport CallLog
 
 cpdef enum:
     SLOTS = 8
     SLOT_BYTES = 262144
     MOST_MEMBERS = 4096
 
+cdef enum:
+    MOST_LEVELS = 12
+    MOST_PARTNERS = 192  # over all levels, for any radix up to 64
+
 cdef struct Head:
     uint64_t stamp
     uint64_t hash
 
-@cython.final
-cdef class Ring:
-    cdef int rank, size, levels
-    cdef int[::1] pes
-    cdef int[::1] partners, bounds
-    cdef char *heads
-    cdef char *bodies
-    cdef char *row
-    cdef Py_ssize_t carried, stage_bytes
-    cdef Stores stores
-    cdef uint64_t step, met
-    cdef CallLog call_log
-    cdef object segment
+# One member's view of the slots of all.
+cdef struct Ring:
+    int rank
+    int size
+    int levels
+    char *heads
+    char *bodies
+    Py_ssize_t stage_bytes
+    Stores stores
+    uint64_t hash  # of the call that is running
+    Stall *stall  # likewise
+    uint64_t step
+    uint64_t met  # the last step that ended in a meeting
+    # The current step.
+    bint stepping  # it has begun, and not ended
+    bint posted
+    int level
+    int heard  # how many of `partners`
+    char *row  # its heads
+    Py_ssize_t carried
+    Roster *roster
+    void *group  # borrowed
+    int bounds[<int>MOST_LEVELS + 1]  # where each level starts in `partners`
+    int partners[<int>MOST_PARTNERS]
 
-    cdef Head *head(self, int member) noexcept
-    cdef char *body(self, int member, uint64_t step) noexcept
-    cdef char *advance(self, Py_ssize_t nbytes) noexcept
-    cdef char *data(self, int member) noexcept
-    cdef void post(self, int level) noexcept
-    cdef int hear(self, int member, int level) except -1
-    cdef int meet(self) except -1
-    cdef int follow(self, int member) except -1
-    cdef void claim(self) noexcept
-    cdef int sync(self) except -1
+cdef object open_ring(Ring *ring, GroupBase group, int radix, Py_ssize_t stage_bytes)
+cdef char *begin_step(Ring *ring, Py_ssize_t nbytes) noexcept nogil
+cdef char *data_of(Ring *ring, int member) noexcept nogil
+cdef void post(Ring *ring) noexcept nogil
+cdef int hear_level(Ring *ring) noexcept nogil
+cdef bint next_level(Ring *ring) noexcept nogil
+cdef int meet(Ring *ring) noexcept nogil
+cdef int follow(Ring *ring, int member) noexcept nogil
+cdef int barrier(Ring *ring) noexcept nogil
+cdef void reclaim_lines(Ring *ring) noexcept nogil

@@ -9,18 +9,19 @@ A step ends in one of two ways. In ``meet`` everyone hears, level by level, from
 ``follow`` everyone hears from one member, who does not wait. Having met at step m, a member knows
 that all have finished reading the steps before m, so it may write up to step m + ``SLOTS`` - 1.
 ``follow`` turns into ``meet`` when that is reached. tests/model/ring.pml checks this protocol.
+
+Nothing here waits. After ``IN_PROGRESS`` the same function is called again, and goes on from where
+it was. ``ring.stepping`` tells an algorithm whether it has begun the current step.
 """
 
 from __future__ import annotations
 
-import itertools
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import cython
-import numpy as np
-from cython import Py_ssize_t, address, cast, p_char, pointer, size_t
+from cython import Py_ssize_t, address, cast, p_char, p_void, pointer, size_t
 from cython.cimports.libc.stdint import uint64_t
-from cython.cimports.scoll.platform import waiting
+from cython.cimports.scoll.call import pe_of
 from cython.cimports.scoll.platform.intrinsics import (
     ACQUIRE,
     RELEASE,
@@ -29,12 +30,19 @@ from cython.cimports.scoll.platform.intrinsics import (
     store,
     stream_fence,
 )
-from cython.cimports.scoll.platform.status import checked
+from cython.cimports.scoll.platform.status import IN_PROGRESS, OK, RAISED, hold
 
 from scoll.components.sm import ring_cache
 
 if TYPE_CHECKING:
-    from cython.cimports.scoll.components.sm.ring import SLOT_BYTES, SLOTS, Head, Stores
+    from cython.cimports.scoll.components.sm.ring import (
+        SLOT_BYTES,
+        SLOTS,
+        GroupBase,
+        Head,
+        Ring,
+        Stall,
+    )
 
 _HEAD = cython.declare(Py_ssize_t, 128)  # two cache lines, which processors fetch together
 _BESIDE = cython.declare(Py_ssize_t, _HEAD - cython.sizeof(Head))
@@ -55,94 +63,152 @@ def butterfly(rank: int, size: int, radix: int) -> list[list[int]]:
     return levels
 
 
-class Ring:
-    """One member's view of the slots of all. Making one is collective."""
+def open_ring(
+    ring: pointer[Ring], group: GroupBase, radix: cython.int, stage_bytes: Py_ssize_t
+) -> object:
+    """Set a zeroed ring up, and return its segment for the caller to keep. This is collective."""
+    ring.roster, ring.group = address(group.roster), cast(p_void, group)
+    ring.rank, ring.size = group.roster.rank, group.roster.size
+    ring.levels = count = 0
+    for level in butterfly(ring.rank, ring.size, radix):
+        for member in level:
+            ring.partners[count] = member
+            count += 1
+        ring.levels += 1
+        ring.bounds[ring.levels] = count
+    ring.stage_bytes = max(stage_bytes // 64, ring.size) * 64
+    heads: Py_ssize_t = SLOTS * _HEAD * ring.size
+    bodies: Py_ssize_t = cast(Py_ssize_t, ring.size) * SLOTS * SLOT_BYTES
+    segment, ring.step = ring_cache.take(group, heads + bodies)
+    ring.heads = cast(p_char, cast(size_t, segment.address))
+    ring.bodies = ring.heads + heads
+    ring.met = ring.step
+    return segment
 
-    def __init__(self, group: Any, radix: int, stage_bytes: int) -> None:
-        self.rank, self.size, self.pes = group.rank, group.size, group.members
-        self.call_log = group.call_log
-        levels = butterfly(self.rank, self.size, radix)
-        self.levels = len(levels)
-        self.partners = np.array([member for level in levels for member in level], np.intc)
-        self.bounds = np.array([0, *itertools.accumulate(map(len, levels))], np.intc)
-        self.stage_bytes = max(stage_bytes // 64, self.size) * 64
-        heads: Py_ssize_t = SLOTS * _HEAD * self.size
-        self.segment, self.step = ring_cache.take(group, heads + self.size * SLOTS * SLOT_BYTES)
-        self.heads = cast(p_char, cast(size_t, self.segment.address))
-        self.bodies = self.heads + heads
-        self.met = self.step
-        self.stores = Stores(far=False, own=False)
 
-    def head(self, member: cython.int) -> pointer[Head]:
-        return cast(pointer[Head], self.row + member * _HEAD)
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _head(ring: pointer[Ring], member: cython.int) -> pointer[Head]:
+    return cast(pointer[Head], ring.row + member * _HEAD)
 
-    def body(self, member: cython.int, step: uint64_t) -> p_char:
-        return self.bodies + (member * SLOTS + step % SLOTS) * SLOT_BYTES
 
-    def advance(self, nbytes: Py_ssize_t) -> p_char:
-        """Begin a step in which members post up to ``nbytes``, and return where this one's go."""
-        self.step += 1
-        self.carried = nbytes
-        self.row = self.heads + self.step % SLOTS * _HEAD * self.size
-        return self.data(self.rank)
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _body(ring: pointer[Ring], member: cython.int, step: uint64_t) -> p_char:
+    return ring.bodies + (member * SLOTS + step % SLOTS) * SLOT_BYTES
 
-    def data(self, member: cython.int) -> p_char:
-        """Return where a member's data is in this step: beside its stamp, if it is short."""
-        if self.carried <= _BESIDE:
-            return cast(p_char, self.head(member) + 1)
-        return self.body(member, self.step)
 
-    def post(self, level: cython.int) -> cython.void:
-        """Publish what this member has written."""
-        head: pointer[Head] = self.head(self.rank)
-        if level == 0:
-            head.hash = self.call_log.hash
-        if self.stores.far:
-            stream_fence()
-        store(address(head.stamp), self.step << 4 | level, RELEASE)
+def begin_step(ring: pointer[Ring], nbytes: Py_ssize_t) -> p_char:
+    """Begin a step in which members post up to ``nbytes``, and return where this one's go."""
+    ring.step += 1
+    ring.stepping, ring.posted, ring.level, ring.heard = True, False, 0, 0
+    ring.carried = nbytes
+    ring.row = ring.heads + ring.step % SLOTS * _HEAD * ring.size
+    return data_of(ring, ring.rank)
 
-    def hear(self, member: cython.int, level: cython.int) -> cython.int:
-        """Wait until a member has posted a level of this step, in the same call."""
-        head: pointer[Head] = self.head(member)
-        stamp: uint64_t = self.step << 4 | level
-        if load(address(head.stamp), ACQUIRE) < stamp:
-            wait: waiting.Wait = waiting.begin(cast(cython.p_void, self.call_log), self.pes[member])
-            while load(address(head.stamp), ACQUIRE) < stamp:
-                checked(waiting.pause(address(wait)))
-        if head.hash != self.call_log.hash:
-            self.call_log.owner.world.mismatch_finder.accuse(self.call_log, self.pes[member])
-        return 0
 
-    def meet(self) -> cython.int:
-        """End a step, which this member has posted, with everyone."""
-        level: cython.int
-        index: cython.int
-        for level in range(self.levels):
-            if level:
-                self.post(level)
-            for index in range(self.bounds[level], self.bounds[level + 1]):
-                if self.partners[index] != self.rank:
-                    self.hear(self.partners[index], level)
-        self.met = self.step
-        return 0
+def data_of(ring: pointer[Ring], member: cython.int) -> p_char:
+    """Return where a member's data is in this step: beside its stamp, if it is short."""
+    if ring.carried <= _BESIDE:
+        return cast(p_char, _head(ring, member) + 1)
+    return _body(ring, member, ring.step)
 
-    def follow(self, member: cython.int) -> cython.int:
-        """End a step that only ``member`` has posted."""
-        if self.step - self.met == SLOTS - 1:
-            if member != self.rank:
-                self.post(0)
-            return self.meet()
-        return 0 if member == self.rank else self.hear(member, 0)
 
-    def claim(self) -> cython.void:
-        """Take back the lines that a next step like this one would write, while nobody waits."""
-        at: Py_ssize_t
-        if _BESIDE < self.carried <= _CLAIMED:
-            for at in range(0, self.carried, 64):
-                prefetch_write(self.body(self.rank, self.step + 1) + at)
+def post(ring: pointer[Ring]) -> cython.void:
+    """Publish what this member has written for the current level."""
+    head: pointer[Head] = _head(ring, ring.rank)
+    if ring.level == 0:
+        head.hash = ring.hash
+    if ring.stores.far:
+        stream_fence()
+    store(address(head.stamp), ring.step << 4 | ring.level, RELEASE)
+    ring.posted = True
 
-    def sync(self) -> cython.int:
-        """Take a whole step without data."""
-        self.advance(0)
-        self.post(0)
-        return self.meet()
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _hear(ring: pointer[Ring], member: cython.int) -> cython.int:
+    """Return ``OK`` if a member has posted the current level, in the same call."""
+    head: pointer[Head] = _head(ring, member)
+    stamp: uint64_t = ring.step << 4 | ring.level
+    stall: pointer[Stall] = ring.stall
+    if load(address(head.stamp), ACQUIRE) < stamp:
+        stall.peer, stall.driving = pe_of(ring.roster, member), False
+        stall.word, stall.value = address(head.stamp), stamp
+        return IN_PROGRESS
+    stall.moved = True
+    return OK if head.hash == ring.hash else _report_mismatch(ring, member)
+
+
+@cython.cfunc
+@cython.with_gil
+@cython.exceptval(check=False)
+def _report_mismatch(ring: pointer[Ring], member: cython.int) -> cython.int:
+    group = cast(object, ring.group)
+    try:
+        group.world.mismatch_finder.accuse(group.call_log, pe_of(ring.roster, member))
+    except BaseException as error:
+        hold(error)
+    return RAISED
+
+
+def hear_level(ring: pointer[Ring]) -> cython.int:
+    """Return ``OK`` once all partners of the current level have posted it."""
+    while ring.heard < ring.bounds[ring.level + 1]:
+        if ring.partners[ring.heard] != ring.rank:
+            status: cython.int = _hear(ring, ring.partners[ring.heard])
+            if status != OK:
+                return status
+        ring.heard += 1
+    return OK
+
+
+def next_level(ring: pointer[Ring]) -> cython.bint:
+    """Post the next level of a meeting, or after the last, end the step and return False."""
+    ring.level += 1
+    if ring.level < ring.levels:
+        post(ring)
+        return True
+    ring.met, ring.stepping = ring.step, False
+    return False
+
+
+def meet(ring: pointer[Ring]) -> cython.int:
+    """End a step, which this member has posted, with everyone."""
+    status: cython.int = hear_level(ring)
+    while status == OK and next_level(ring):
+        status = hear_level(ring)
+    return status
+
+
+def follow(ring: pointer[Ring], member: cython.int) -> cython.int:
+    """End a step that only ``member`` has posted."""
+    if ring.step - ring.met == SLOTS - 1:
+        if not ring.posted:
+            post(ring)
+        return meet(ring)
+    status: cython.int = OK if member == ring.rank else _hear(ring, member)
+    ring.stepping = status != OK
+    return status
+
+
+def barrier(ring: pointer[Ring]) -> cython.int:
+    """Take a whole step without data."""
+    if not ring.stepping:
+        begin_step(ring, 0)
+        post(ring)
+    return meet(ring)
+
+
+def reclaim_lines(ring: pointer[Ring]) -> cython.void:
+    """Prefetch the lines that a next step like this one would write, while nobody waits."""
+    at: Py_ssize_t
+    if _BESIDE < ring.carried <= _CLAIMED:
+        for at in range(0, ring.carried, 64):
+            prefetch_write(_body(ring, ring.rank, ring.step + 1) + at)

@@ -20,11 +20,11 @@ def take(group: Group, nbytes: int) -> tuple[Segment, int]:
 
 def keep(group: Group, segment: Segment, step: int) -> None:
     """Keep a segment for the next group of the same PEs, in place of the oldest."""
-    spares = group.world.ring_cache
-    spares[_key(group)] = segment, step
-    for key in list(spares)[:-_MOST]:
-        spares.pop(key, None)
+    cache = group.world.ring_cache
+    cache[_key(group)] = segment, step
+    for key in list(cache)[:-_MOST]:
+        cache.pop(key, None)
 
 
 def _key(group: Group) -> frozenset[int]:
-    return frozenset(group.members.tolist())
+    return frozenset(group.pes)

@@ -7,6 +7,6 @@ cdef struct StoreTuner:
     double quickest
     double usual
 
-cdef bint choice(StoreTuner *tuner) noexcept
-cdef void learn(StoreTuner *tuner, double cost) noexcept
-cdef void favour_streaming(StoreTuner *tuner) noexcept
+cdef bint choice(StoreTuner *tuner) noexcept nogil
+cdef void learn(StoreTuner *tuner, double cost) noexcept nogil
+cdef void favour_streaming(StoreTuner *tuner) noexcept nogil

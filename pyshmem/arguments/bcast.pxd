@@ -1,0 +1,3 @@
+from pyshmem.arguments.task cimport Task
+
+cdef object bcast(Task task, object x, int root)

@@ -1,0 +1,71 @@
+# cython: language_level=3
+"""Starting a collective, and testing or waiting for it."""
+
+from __future__ import annotations
+
+from types import MethodType
+from typing import TYPE_CHECKING, Any
+
+import cython
+from cython import declare
+from cython.cimports.pyshmem.arguments import collectives
+from cython.cimports.pyshmem.arguments.conditions import seconds
+from cython.cimports.pyshmem.arguments.task import launch
+from cython.cimports.pyshmem.core.state import state
+from cython.cimports.pyshmem.job import job
+from cython.cimports.scoll.core import background
+
+from pyshmem import errors
+from pyshmem.arguments.task import STARTABLE
+from pyshmem.job import TeamHandle
+from scoll.checking.call_log import KINDS
+
+if TYPE_CHECKING:
+    from cython.cimports.pyshmem.arguments.requests import Task
+
+_startable = declare(set, STARTABLE)
+
+
+def _sync_team(team: object) -> None:
+    collectives.sync(team)
+
+
+def start(kind: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> object:
+    """Return an instance of ``kind``, a subclass of ``Task``, in which a collective has begun."""
+    plain = function.__func__ if type(function) is MethodType else function
+    if not (callable(plain) and plain.__hash__ and plain in _startable):
+        if plain is not TeamHandle.sync:
+            raise errors.ArgumentTypeError(
+                f"start takes a barrier or a collective on data, not {function!r}. "
+                "Give the function itself and then its arguments, as in start(allreduce, x)"
+            )
+        function = _sync_team if plain is function else MethodType(_sync_team, function.__self__)
+    task: Task = kind.__new__(kind)
+    launch(task, function, args, kwargs)
+    return task
+
+
+@cython.cfunc
+@cython.exceptval(-1)
+def _check(task: Task) -> cython.int:
+    if not task.background:
+        raise errors.InvalidHandleError("this request was not made by start")
+    if not state.running and not task.queued.ended:  # in a forked child
+        job.check()
+    return 0
+
+
+def test(task: Task) -> object:
+    _check(task)
+    return background.test(task)
+
+
+def wait(task: Task, timeout: object) -> object:
+    _check(task)
+    if not background.wait(task, -1 if timeout is None else seconds(timeout)):
+        name = KINDS[task.collective.request.signature.kind].name
+        pe = task.queue.state.peer
+        raise TimeoutError(
+            f"{name} waited {seconds(timeout):g} s" + (f" for PE {pe}" if pe >= 0 else "")
+        )
+    return task.result

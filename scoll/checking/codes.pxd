@@ -1,0 +1,6 @@
+from libc.stdint cimport uint64_t
+from numpy cimport dtype as DType
+
+cpdef uint64_t mix(uint64_t hash, uint64_t word) noexcept nogil
+cpdef uint64_t dtype_code(DType dtype) except? 1
+cpdef object dtype_of(uint64_t code)

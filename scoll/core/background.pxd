@@ -1,0 +1,55 @@
+cimport cython
+from libc.stdint cimport uint32_t, uint64_t
+
+from scoll.core.request cimport Request
+from scoll.core.router cimport Router, RouterState
+
+cdef struct QueueState
+
+# A request's place in its group's queue.
+cdef struct Queued:
+    Request *request
+    # NULL, or what to call with the owner when the request has succeeded. It returns OK, RAISED,
+    # or IN_PROGRESS if it has prepared the request anew, which then keeps its place.
+    int (*resume)(void *owner) noexcept nogil
+    void *owner  # the BackgroundRequest, borrowed
+    Queued *next
+    int site
+    bint begun
+    uint32_t ended
+
+cdef struct QueueState:
+    RouterState *router
+    void *owner  # the Queue, borrowed
+    uint32_t advancing  # a lock
+    Queued *first  # changed under the module's lock, like the next three
+    Queued *last
+    bint listed
+    QueueState *next
+    bint threads  # MPI allows calls from several threads at once
+    # What the first request was last seen waiting for.
+    int peer
+    uint32_t driving
+    uint64_t moves
+
+@cython.no_gc
+cdef class BackgroundRequest:
+    cdef Queued queued
+    cdef Queue queue
+    cdef object error
+
+@cython.final
+cdef class Queue:
+    cdef QueueState state
+    cdef Router router
+    cdef object requests, unseen, stranded
+    cdef uint32_t clearing  # a lock
+    cdef double inquiry_due
+    cdef uint64_t moves_seen
+
+    cdef int clear(self) except -1
+    cdef int inquire(self) except -1
+
+cdef int submit(BackgroundRequest started, Request *request) except -1
+cdef bint test(BackgroundRequest started) except -1
+cdef bint wait(BackgroundRequest started, double timeout) except -1

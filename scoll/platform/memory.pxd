@@ -1,0 +1,1 @@
+cdef char *allocate(Py_ssize_t nbytes) noexcept nogil
