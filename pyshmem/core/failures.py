@@ -112,9 +112,10 @@ def raise_for(status: cython.int) -> cython.int:
         return status
     if status == RAISED:
         return raise_held()
-    name = details.name.decode("ascii") if details.name else ""
+    kind, message = _EXCEPTIONS[status]
+    # A status without a name leaves that of an earlier refusal, which may be gone.
+    name = details.name.decode("ascii") if "{name}" in message else ""
     number, limit = details.number, details.limit
     if status == NOT_SYMMETRIC and any([number in each for each in list(SURVIVORS.values())]):
         raise errors.FreedError(f"{name} is from before the last finalize, {_REALLOCATE}")
-    kind, message = _EXCEPTIONS[status]
     raise kind(message.format(name=name, number=number, limit=limit, last=limit - 1))

@@ -207,7 +207,6 @@ def _hold_no_room(member: cython.int, needed: Py_ssize_t, room: Py_ssize_t) -> c
         raise_for(refuse(NO_ROOM, name, needed, room))
     except BaseException as error:
         hold(error)
-    refuse(NO_ROOM, NULL, 0, 0)  # the name is about to be freed
     return RAISED
 
 
