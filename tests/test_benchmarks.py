@@ -88,7 +88,18 @@ def test_every_suite_on_one_host_runs(tmp_path):
 def test_every_suite_across_hosts_runs(tmp_path):
     names = [name for name, suite in SUITES.items() if "," in suite.layouts[0]]
     file = tmp_path / "rows.json"
-    words = ["-m", "benchmarks.job", *names, *QUICK, "--op", "put", "fcollect", "--json", file]
+    words = [
+        "-m",
+        "benchmarks.job",
+        *names,
+        *QUICK,
+        "--op",
+        "put",
+        "fcollect",
+        "own*",
+        "--json",
+        file,
+    ]
     job = jobs.run(words, 2, hosts=(1, 1))
     assert job.returncode == 0, job.stderr
     rows = results.load(file)

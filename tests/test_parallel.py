@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests import jobs
+from tests import jobs, launcher
 
 PARALLEL = Path(__file__).parent / "parallel"
 OPTIONS = ["--with-mpi", "-q", "--tb=short", "--no-summary", "--color=no", "-p", "no:cacheprovider"]
@@ -13,8 +13,9 @@ OPTIONS = ["--with-mpi", "-q", "--tb=short", "--no-summary", "--color=no", "-p",
 OPTIONS += ["-o", "faulthandler_timeout=60", "--timeout=65"]
 
 
-def run_suite(n, path=PARALLEL, flags=(), **layout):
-    job = jobs.run([*flags, "-m", "pytest", *OPTIONS, path], n, timeout=200, **layout)
+def run_suite(n, *paths, flags=(), options=(), **layout):
+    words = [*flags, "-m", "pytest", *OPTIONS, *options, *(paths or [PARALLEL])]
+    job = jobs.run(words, n, timeout=200, **layout)
     if job.returncode != 0:
         pytest.fail(f"status {job.returncode}\n{job.stderr}\n{job.stdout}", pytrace=False)
     assert len(re.findall(r"\d+ passed", job.stdout)) == n, job.stdout
@@ -30,5 +31,21 @@ def test_across_hosts(hosts):
     run_suite(sum(hosts), hosts=hosts, interleave=hosts == (2, 2))
 
 
+ONE_SIDED = [PARALLEL / f"test_{name}.py" for name in ("rma", "signals", "locks", "contexts")]
+
+
+def test_through_a_window():
+    run_suite(3, *ONE_SIDED, hosts=(2, 1), env={"PYSHMEM_WINDOW": "1"})
+
+
+@pytest.mark.skipif(launcher.kind() != "openmpi", reason="needs Open MPI")
+def test_on_open_mpis_ucx_with_mpi4py_imported_first():
+    """As on InfiniBand sites, where windows lose updates."""
+    env = {"pml": "ucx", "btl": "self", "pml_ucx_tls": "any", "pml_ucx_devices": "any"}
+    paths = [*ONE_SIDED, PARALLEL / "test_contention.py"]
+    env = {f"OMPI_MCA_{name}": value for name, value in env.items()}
+    run_suite(2, *paths, options=["-p", "mpi4py.MPI"], hosts=(1, 1), env=env)
+
+
 def test_bad_input_is_refused_without_assert_statements():
-    run_suite(2, path=PARALLEL / "test_bad_input.py", flags=["-O"])  # pytest keeps the tests' own
+    run_suite(2, PARALLEL / "test_bad_input.py", flags=["-O"])  # pytest keeps the tests' own

@@ -33,6 +33,7 @@ Way = Callable[[str, int, ExitStack], Pair]
 
 
 def _batch(way: Callable[..., object], op: str, table: np.ndarray) -> Pair:
+    table[:] = ME  # so that it has pages of its own
     places = np.random.default_rng(ME).integers(2 * len(table), size=BATCHES[op])
     owner, index = np.divmod(places, len(table))
     call = partial(way, op.removesuffix("_1000"), table, index, owner)

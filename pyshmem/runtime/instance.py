@@ -77,11 +77,11 @@ class Instance:
         from mpi4py import MPI
 
         world, heap = self.world, self._heap
-        self._network = None
+        self.network = None
         if not world.spans_nodes:
             return True
         senders = world.size - int(np.unique(world.nodes, return_counts=True)[1].min())
-        self._network = self.deadlock_detector.network = Network(
+        self.network = self.deadlock_detector.network = Network(
             world.comm, world.highest_tag, senders, heap.base, heap.stride, window
         )
         if not settings[config.PROGRESS_THREAD]:
@@ -138,8 +138,8 @@ class Instance:
             teams.close_all()
         else:
             ABANDONED.append(teams.abandon_all())
-        if self._network:
-            self._network.close()
+        if self.network:
+            self.network.close()
         contexts.forget_arrays()
         self._heap.close()
         if not in_step:

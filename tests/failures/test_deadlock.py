@@ -7,17 +7,15 @@ SLOW = 5  # seconds; a deadlock is declared after about 3
 WAIT = 'pyshmem.wait_until(flag, "==", 1)'
 
 
-@runs(
-    Case(
-        f"""
-    if me == 2:
-        {WAIT}
-    else:
-        pyshmem.barrier_all()
-    """,
-        4,
-    )
-)
+ONE_ABSENT = f"""
+if me == 2:
+    {WAIT}
+else:
+    pyshmem.barrier_all()
+"""
+
+
+@runs(one_node=Case(ONE_ABSENT, 4), across_hosts=Case(ONE_ABSENT, (2, 2)))
 def test_the_table_has_every_pe(job):
     job.failed(1, "DeadlockError: every PE is waiting, and nothing can wake any")
     call, awaited, place = job.row("0-1,3")
@@ -32,15 +30,16 @@ def test_a_lone_pe(job):
     job.failed(1, "DeadlockError", job.line(WAIT), job.frame(WAIT))
 
 
-@runs(
-    Case("""
-    locks = pyshmem.Lock(), pyshmem.Lock()
-    with locks[me]:
-        pyshmem.barrier_all()
-        with locks[1 - me]:
-            say("never")
-    """)
-)
+OPPOSED = """
+locks = pyshmem.Lock(), pyshmem.Lock()
+with locks[me]:
+    pyshmem.barrier_all()
+    with locks[1 - me]:
+        say("never")
+"""
+
+
+@runs(one_node=Case(OPPOSED), across_hosts=Case(OPPOSED, (1, 1)))
 def test_locks_taken_in_opposite_orders(job):
     job.failed(1, "DeadlockError")
     call, awaited, place = job.row("0-1")
@@ -148,6 +147,28 @@ def test_a_slow_exchange_is_no_deadlock(job):
     )
 )
 def test_a_slow_transfer_beside_a_pe_that_has_ended_is_no_deadlock(job):
+    job.succeeded("done")
+
+
+@runs(
+    Case(
+        f"""
+    import subprocess
+    data = pyshmem.zeros({SLOW} * 100_000, "u1")
+    if me == 1:
+        shape = "tc qdisc add dev eth0 root tbf rate 800kbit burst 16k latency 50ms"
+        subprocess.run(shape.split(), env={{"PATH": {PATH!r}}}, check=True)
+        pyshmem.put_nbi(data, np.ones_like(data), 2)
+        pyshmem.p(flag, 1, 2)
+    {WAIT}
+    if me == 2:
+        pyshmem.put_at(flag, 0, 1, [0, 1])
+    say("done")
+    """,
+        (1, 1, 1),
+    )
+)
+def test_a_put_on_a_slow_link_is_no_deadlock(job):
     job.succeeded("done")
 
 

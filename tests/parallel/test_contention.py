@@ -25,7 +25,7 @@ import pyshmem
 
 pytestmark = needs_peer
 
-EACH = math.ceil(EFFORT * (1_000_000 if ONE_NODE else 400) / NPES)
+EACH = math.ceil(EFFORT * (1_000_000 if ONE_NODE else 4000) / NPES)
 IN_STEP = math.ceil(EACH / (1 if NPES == 2 and ONE_NODE else 50 if ONE_NODE else 4))
 
 

@@ -6,7 +6,7 @@ import mmap
 
 import numpy as np
 import pytest
-from harness import LEFT, ME, NEIGHBOURS, NPES, RIGHT, case, one_node_only, scaled, seeded
+from harness import LEFT, ME, NEIGHBOURS, NPES, RIGHT, case, scaled, seeded
 from samples import DTYPES, assert_equal, values
 
 import pyshmem
@@ -219,7 +219,6 @@ def test_thousands_of_live_arrays():
         pyshmem.free(a)
 
 
-@one_node_only
 def test_large_blocks_take_pages_on_first_touch_and_return_them():
     def resident():
         with open("/proc/self/statm") as statm:

@@ -51,7 +51,7 @@ def test_the_lock_class():
 
 
 def test_500_locked_increments_each():
-    lock, total, rounds = pyshmem.new_lock(), pyshmem.zeros(1, "i8"), 500 if ONE_NODE else 10
+    lock, total, rounds = pyshmem.new_lock(), pyshmem.zeros(1, "i8"), 500 if ONE_NODE else 50
     for _ in range(rounds):
         pyshmem.set_lock(lock)
         pyshmem.p(total, pyshmem.g(total, 0) + 1, 0)

@@ -63,10 +63,9 @@ def test_bytes_cross_the_link_only_between_hosts():
     far, near = next(pe for pe in range(NPES) if pe not in NEIGHBOURS), NEIGHBOURS[-1]
     for action, megabytes in [
         (lambda: pyshmem.put(a[ME], local, far), NPES),
+        (lambda: pyshmem.get(local, a[ME], far), NPES),
         (lambda: pyshmem.get(local, a[ME], near), 0),
         (lambda: pyshmem.put(a[ME], local, near), 0),
         (lambda: pyshmem.broadcast(a[0], local, 0), len(set(HOSTS)) - 1),
     ]:
         assert megabytes <= bytes_on_the_link(action) / MEGABYTE < megabytes + 0.5
-    # Over TCP, Open MPI 5 sends three times what a get asks for.
-    assert bytes_on_the_link(lambda: pyshmem.get(local, a[ME], far)) >= NPES * MEGABYTE

@@ -244,3 +244,14 @@ def test_operations_complete_while_their_target_makes_no_call(doing):
     if idle == ME:
         assert counter.tolist() == [NPES - 1, 2 * (NPES - 1)]
     pyshmem.barrier_all()
+
+
+def test_ordering_an_invalid_context_and_moving_nothing_do_nothing():
+    for ctx in (pyshmem.CTX_INVALID, pyshmem.Ctx()):
+        assert pyshmem.quiet(ctx) is pyshmem.fence(ctx) is ctx.quiet() is ctx.fence() is None
+        assert pyshmem.pe_quiet([RIGHT], ctx) is None
+    nothing, signal = np.empty(0), pyshmem.new_signal()
+    for call in (pyshmem.put, pyshmem.get, pyshmem.put_nbi, pyshmem.iput):
+        assert call(nothing, nothing, RIGHT) is None
+    pyshmem.put_signal(nothing, nothing, RIGHT, signal, 3, "set")
+    assert pyshmem.signal_wait_until(signal, "ne", 0, timeout=PATIENCE) == 3
