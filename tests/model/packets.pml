@@ -79,11 +79,11 @@ active [2] proctype pe() {
     bit asks;
     do
     :: calls < CALLS ->
-        calls++;
+        calls++;  /* each skip commits to its call before that can wait */
         if
-        :: write()
-        :: write(); atomic { send(0) }
-        :: write(); atomic { send(1) }; wait(confirmed == spent, 1); assert(applied[OTHER] == written)
+        :: skip; write()
+        :: skip; write(); atomic { send(0) }
+        :: skip; write(); atomic { send(1) }; wait(confirmed == spent, 1); assert(applied[OTHER] == written)
         :: quiet()
         fi
     :: calls == CALLS -> break
