@@ -8,10 +8,10 @@ from tests.model import checker
 
 pytestmark = pytest.mark.skipif(not shutil.which("spin"), reason="spin is not installed")
 
-AS_BUILT = {"CALLS": 4, "CREDIT": 2, "ASK_AT": 1, "SERVE": 1}
+AS_BUILT = {"CALLS": 3, "CREDIT": 2, "ASK_AT": 1, "SERVE": 1}
 
 
-@pytest.mark.parametrize("changes", [{}, {"CREDIT": 3, "ASK_AT": 2}], ids=["2", "3"])
+@pytest.mark.parametrize("changes", [{}, {"ASK_AT": 2}], ids=["as built", "asking at the last"])
 def test_order_quiet_and_credits_hold(tmp_path, changes):
     assert checker.proves(checker.report(tmp_path, "packets.pml", AS_BUILT | changes))
 

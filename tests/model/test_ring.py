@@ -1,13 +1,11 @@
 """Check the protocol of the sm component in every interleaving, with spin."""
 
-import re
 import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
 
 from scoll.components.sm.ring import SLOTS, butterfly
+from tests.model import checker
 
 pytestmark = pytest.mark.skipif(not shutil.which("spin"), reason="spin is not installed")
 
@@ -21,14 +19,7 @@ def check(folder, members, radix, slots, steps, reach):
             hears[level] |= sum(1 << rank * members + other for other in partners)
     macros = {"N": members, "LEVELS": len(plans[0]), "SLOTS": slots, "STEPS": steps}
     macros |= {"REACH": reach, "HEARS0": hears[0], "HEARS1": hears[1]}
-    defines = [f"-D{name}={value}" for name, value in macros.items()]
-    for command in (
-        ["spin", *defines, "-a", Path(__file__).with_name("ring.pml")],
-        ["cc", "-w", "-O1", "-DSAFETY", "-DMEMLIM=2048", "-o", "pan", "pan.c"],
-        ["./pan", "-w22"],
-    ):
-        report = subprocess.check_output(command, cwd=folder, text=True, timeout=200)
-    return report
+    return checker.report(folder, "ring.pml", macros)
 
 
 @pytest.mark.parametrize(
@@ -38,9 +29,7 @@ def check(folder, members, radix, slots, steps, reach):
 )
 def test_no_slot_is_reused_early_and_nobody_is_left_waiting(tmp_path, members, radix, slots, steps):
     report = check(tmp_path, members, radix, slots, steps, reach=slots - 1)
-    print(report)
-    assert "errors: 0" in report
-    assert not re.search("Search not completed|max search depth too small", report)
+    assert checker.proves(report)
 
 
 def test_the_check_fails_if_a_member_may_write_one_step_further(tmp_path):
