@@ -1,6 +1,8 @@
 """Limits on a process: ``ulimit``, control groups, and what a build of Python may lack."""
 
+import os
 import re
+import time
 
 import pytest
 
@@ -111,3 +113,48 @@ def test_page_cache_counts_as_room_under_a_parents_limit(groups, membership, kin
 def test_a_cpu_quota_is_found_on_a_parent(groups, membership, kind, files):
     groups(membership, kind, "/", files)
     assert list(cgroup.cpu_quotas().values()) == [1.5]
+
+
+# PE 1 is a little late for each barrier, and PE 0 tells how much of that time it ran.
+WAITING = """
+import os, sys, time
+
+with open(sys.argv[1], "w") as members:
+    members.write(str(os.getpid()))
+import pyshmem
+
+pyshmem.init()
+began = time.process_time(), time.monotonic()
+for _ in range(20):
+    time.sleep(0.02 * pyshmem.my_pe())
+    pyshmem.barrier_all()
+if pyshmem.my_pe() == 0:
+    print((time.process_time() - began[0]) / (time.monotonic() - began[1]))
+"""
+
+
+@pytest.fixture
+def one_cores_worth():
+    """Make a control group, inside this process's own, that may use the time of one core."""
+    version, own = next(cgroup.groups("cpu"), (0, None))
+    if not own or not os.access(own, os.W_OK):
+        pytest.skip("this process may not make control groups")
+    group = own / f"pyshmem-test-{os.getpid()}"
+    group.mkdir()
+    try:
+        quota = group / ("cpu.cfs_quota_us" if version == 1 else "cpu.max")
+        if not quota.exists():
+            pytest.skip("a new control group gets no CPU controller here")
+        quota.write_text("100000")
+        yield group
+    finally:
+        deadline = time.monotonic() + 10  # for the job's last helpers to end
+        while (group / "cgroup.procs").read_text() and time.monotonic() < deadline:
+            time.sleep(0.02)
+        group.rmdir()
+
+
+def test_pes_that_share_a_cpu_quota_do_not_spend_it_on_waiting(one_cores_worth):
+    job = jobs.run(["-c", WAITING, one_cores_worth / "cgroup.procs"], 2)
+    assert job.returncode == 0, job.stderr
+    assert float(job.stdout) < 0.5  # spinning takes all of it; a loaded machine only lowers this

@@ -42,7 +42,13 @@ class Instance:
         world = self.world = World(comm, terms)
         world.progress_thread = settings[config.PROGRESS_THREAD]
         self.deadlock_detector = DeadlockDetector(world, settings[config.LONG_WAIT])
-        waiting.configure(world.comm, self.deadlock_detector.tick, world.crowded, world.spans_nodes)
+        waiting.configure(
+            world.comm,
+            self.deadlock_detector.tick,
+            world.crowded,
+            world.rationed,
+            world.spans_nodes,
+        )
         everyone = Group(world, range(world.size), WORLD_KEY)
         own_node = world.nodes[world.rank]
         neighbours = [pe for pe, node in enumerate(world.nodes) if node == own_node]

@@ -50,6 +50,7 @@ def _initialize(patience: float) -> None:
     import mpi4py
 
     loaded_by_user = "mpi4py.MPI" in sys.modules
+    defaults.apply(defaults.for_container(launcher_env.isolation()))
     library.load()
     from mpi4py import MPI
 

@@ -1,7 +1,7 @@
 """The settings that MPI needs before it starts. The user's own always win."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 
 def apply(variables: Mapping[str, str]) -> None:
@@ -15,3 +15,17 @@ def for_job(spans_nodes: bool | None) -> dict[str, str]:
     # Probing the network cards can hang MPI_Init.
     wanted = {"PSM3_DEVICES": "self,shm"} if spans_nodes is False else {}
     return {name: os.environ.get(name, value) for name, value in wanted.items()}
+
+
+def for_container(namespaces: Collection[str]) -> dict[str, str]:
+    """Return the variables for a rank that has its own "user" or "pid" namespace.
+
+    The MPIs reach a neighbour's memory by its process ID. From here that is refused, or names
+    another process.
+    """
+    if not namespaces:
+        return {}
+    wanted = {"MPIR_CVAR_CH4_CMA_ENABLE": "0", "UCX_POSIX_USE_PROC_LINK": "n"}
+    if "pid" in namespaces:  # Open MPI takes a segment for its own if the creator has the same ID
+        wanted["OMPI_MCA_btl"] = "^sm,vader"
+    return wanted

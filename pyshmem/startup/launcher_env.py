@@ -21,6 +21,9 @@ _SIZES = (
     ("SLURM_STEP_NUM_TASKS", "", "srun"),
 )
 
+# The numbers that Linux gives to the namespaces in which it boots.
+_FIRST_NAMESPACES = {"user": 0xEFFFFFFD, "pid": 0xEFFFFFFC}
+
 # The names by which an MPI library finds its launcher, after a variable that shows that launcher.
 # Users' own settings begin in the same ways (PMIX_MCA_gds, PMI_DEBUG, OMPI_MCA_orte_tmpdir_base),
 # so a prefix will not do.
@@ -140,6 +143,27 @@ def belongs_to_ancestor() -> bool:
     except OSError:  # gone, another user's, or outside this container
         pass
     return False
+
+
+def isolation() -> set[str]:
+    """Name the namespaces, of "user" and "pid", that a container puts around this rank alone."""
+    inner = {kind for kind, first in _FIRST_NAMESPACES.items() if _namespace(kind) != first}
+    identity, ancestor = _identity(os.environ), os.getppid()
+    if not inner or not intended_size():
+        return set()
+    try:  # to reach the launcher, which is the first ancestor without this rank's variables
+        while _identity(_initial_environment(ancestor)) == identity:
+            ancestor = parent(ancestor)
+    except OSError:
+        return inner if ancestor == 0 else inner - {"pid"}  # 0 is outside this PID namespace
+    return set()
+
+
+def _namespace(kind: str) -> int:
+    try:
+        return os.stat(f"/proc/self/ns/{kind}").st_ino
+    except FileNotFoundError:  # a kernel without such namespaces
+        return _FIRST_NAMESPACES[kind]
 
 
 def parent(pid: int) -> int:

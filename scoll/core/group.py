@@ -149,15 +149,20 @@ class Group(GroupBase):
         segment, problem = None, "another PE could not"
         try:
             segment = Segment.create(size, align) if self.rank == 0 else None
+            if segment and self.world.by_socket:
+                segment.offer()
         except OSError as error:
-            problem = str(error)
+            segment, problem = None, str(error)
         ticket = Ticket(*self.gather(*(segment.ticket if segment else (0, -1, 0)))[0])
         try:
             if self.rank and ticket.owner:
                 segment = Segment.attach(ticket, size, align)
         except OSError as error:
             problem = str(error)
-        if not self.all(segment is not None) or segment is None:
+        mapped = self.all(segment is not None)
+        if segment:
+            segment.withdraw()
+        if not mapped or segment is None:
             raise ExhaustedError(f"{size:,} bytes of shared memory cannot be mapped: {problem}")
         return segment
 

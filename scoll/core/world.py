@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import mmap
-import os
 import pickle
 import sys
 from collections.abc import Mapping
@@ -14,9 +12,10 @@ import numpy as np
 from scoll.checking.call_log import CallLog
 from scoll.checking.control_messages import ControlMessages
 from scoll.checking.mismatch import MismatchFinder
+from scoll.core import placement
 from scoll.errors import ConfigError
 from scoll.platform import libmpi
-from scoll.platform.segment import Segment, Ticket
+from scoll.platform.segment import Segment
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -42,10 +41,7 @@ class _Card(NamedTuple):
     """What each PE tells the others at the start."""
 
     world_rank: int
-    host: str
-    machine: str
-    cores: frozenset[int]
-    ticket: Ticket | None
+    place: placement.Place
     thread_level: int
     terms: Mapping[str, object]
 
@@ -66,36 +62,29 @@ class World:
         self.rank, self.size = comm.Get_rank(), comm.Get_size()
         whole = MPI.COMM_WORLD if MPI.Is_initialized() else comm  # a session has no COMM_WORLD
         self.highest_tag: int = min(whole.Get_attr(MPI.TAG_UB) or 32767, 2**31 - 1)
-        try:
-            probe = Segment.create(mmap.PAGESIZE)
-        except OSError:
-            probe = None
+        place, probe = placement.here(MPI.Get_processor_name())
         self.can_share = probe is not None
-        with open("/proc/sys/kernel/random/boot_id") as file:
-            machine = file.read()
         own = _Card(
             whole.Get_rank(),
-            MPI.Get_processor_name(),
-            machine,
-            frozenset(os.sched_getaffinity(0)),
-            probe.ticket if probe else None,
+            place,
             MPI.Query_thread() if MPI.Is_initialized() else MPI.THREAD_SERIALIZED,
             terms,
         )
         cards: list[_Card] = self.allgather(own)
         self._compare(cards)
         self.world_ranks = [card.world_rank for card in cards]
-        self.hosts = [card.host for card in cards]
+        places = [card.place for card in cards]
+        self.hosts = [place.host for place in places]
         self.thread_level = min(card.thread_level for card in cards)
-        self.nodes = self._find_nodes(cards)
+        self.nodes, self.by_socket = placement.find_nodes(places, self.rank, probe, self.allgather)
         self.spans_nodes = len(set(self.nodes)) > 1
         # A node's number is its first PE.
         self.widest_node = max(pe - node for pe, node in enumerate(self.nodes))
         self.nodes_in_runs = self.nodes == sorted(self.nodes)
-        rivals = [card.cores for card in cards if card.machine == own.machine]
-        rivals = [cores for cores in rivals if cores & own.cores]
-        cores = len(frozenset().union(*rivals))  # that this PE and those on its cores may use
-        self.crowded, self.spare_core = len(rivals) > cores, 2 * len(rivals) <= cores
+        share = placement.share(place, places)
+        self.crowded = share.cores < 1  # PEs take turns on cores
+        self.rationed = share.quota < 1  # time spent waiting is taken from PEs that work
+        self.spare_core = min(share) >= 2
         self.call_logs: dict[int, CallLog] = {}
         self.ring_cache: dict[Any, tuple[Segment, int]] = {}  # left by ended groups
         self.unseen_errors: list[BaseException] = []  # of background requests, and not yet raised
@@ -119,19 +108,9 @@ class World:
                     self.comm.Free()
                     raise ConfigError(
                         f"{name} must be the same on all PEs, but is {first.get(name)!r} on PE 0 "
-                        f"({cards[0].host}) and {card.terms.get(name)!r} on PE {pe} ({card.host})"
+                        f"({cards[0].place.host}) and {card.terms.get(name)!r} on PE {pe} "
+                        f"({card.place.host})"
                     )
-
-    def _find_nodes(self, cards: list[_Card]) -> list[int]:
-        """Number each node by its first PE, whose memory all others there can attach to."""
-        own = cards[self.rank]
-        first = next(
-            pe
-            for pe, card in enumerate(cards)
-            if pe == self.rank or (own.ticket and card.host == own.host and _reaches(card.ticket))
-        )
-        firsts: list[int] = self.allgather(first)
-        return [first if firsts[first] == first else pe for pe, first in enumerate(firsts)]
 
     def log(self, text: str) -> None:
         """Write a line to standard error in one piece, so that those of PEs do not mingle."""
@@ -147,10 +126,3 @@ class World:
         self.control_messages.close()
         self.comm.Free()
         vars(self).clear()
-
-
-def _reaches(ticket: Ticket | None) -> bool:
-    try:
-        return ticket is not None and bool(Segment.attach(ticket, mmap.PAGESIZE))
-    except OSError:
-        return False

@@ -24,7 +24,7 @@ _CPU = {1: ("cpu.cfs_quota_us", "cpu.cfs_period_us"), 2: ("cpu.max",)}
 
 def memory_room() -> Iterator[int]:
     """Yield the bytes that this process can still take under each memory limit that binds it."""
-    for version, folder in _groups("memory"):
+    for version, folder in groups("memory"):
         limit_file, used_file, droppable = _MEMORY[version]
         with contextlib.suppress(OSError, ValueError):  # this group has no limit
             limit, used = (int((folder / file).read_text()) for file in (limit_file, used_file))
@@ -38,7 +38,7 @@ def cpu_quotas() -> dict[int, float]:
     A group is named by its inode, which is the same for all of its processes, even in containers.
     """
     quotas = {}
-    for version, folder in _groups("cpu"):
+    for version, folder in groups("cpu"):
         with contextlib.suppress(OSError, ValueError):  # this group has no quota
             words = " ".join((folder / file).read_text() for file in _CPU[version]).split()
             allowed, period = map(int, words)
@@ -47,7 +47,7 @@ def cpu_quotas() -> dict[int, float]:
     return quotas
 
 
-def _groups(controller: str) -> Iterator[tuple[int, Path]]:
+def groups(controller: str) -> Iterator[tuple[int, Path]]:
     """Yield the version and folder of this process's group and of each visible one around it."""
     names = {}
     for line in _lines("cgroup"):

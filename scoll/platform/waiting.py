@@ -32,10 +32,11 @@ if TYPE_CHECKING:
     from cython.cimports.scoll.platform.waiting import Wait
 
 _TICK = declare(cython.double, 0.25)  # seconds between two reports of a long wait
-_DROWSY = declare(cython.double, 0.05)  # seconds without work after which a wait may sleep
 _SIGNAL_PERIOD = declare(cython.double, 0.01)  # to take the GIL may cost half of that
 
 _spins = declare(cython.int, 0)
+_drowsy = declare(cython.double, 0.05)  # seconds without work after which a wait may sleep
+_nap_share = declare(cython.double, 1 / 256)  # of those seconds, that one sleep lasts
 _comm = declare(libmpi.Handle, 0)
 _serial = declare(uint64_t, 0)
 _report = declare(object, None)
@@ -46,17 +47,23 @@ _signals_due = declare(cython.double, 0)
 
 
 def configure(
-    comm: Any, report: Callable[[Any, int, int, float], None], crowded: bool, serving: bool
+    comm: Any,
+    report: Callable[[Any, int, int, float], None],
+    crowded: bool,
+    rationed: bool,
+    serving: bool,
 ) -> None:
     """Set how this process waits.
 
     ``report(subject, peer, serial, seconds)`` is called four times a second by a wait without a
-    time-out; ``serial`` tells one wait from the next. ``crowded`` says that PEs share cores, and
-    ``serving`` that each spin has to poll the network, which makes it far longer.
+    time-out; ``serial`` tells one wait from the next. ``crowded`` says that PEs share cores,
+    ``rationed`` that a CPU quota gives them less than a core each, which yielding does not save,
+    and ``serving`` that each spin has to poll the network, which makes it far longer.
     """
-    global _comm, _report, _spins
+    global _comm, _report, _spins, _drowsy, _nap_share
     _comm, _report = comm.handle, report
     _spins = 0 if crowded else 128 if serving else 1024
+    _drowsy, _nap_share = (2e-4, 1 / 16) if rationed else (0.05, 1 / 256)
 
 
 def reset() -> None:
@@ -122,10 +129,10 @@ def pause(wait: pointer[Wait]) -> cython.int:
     if time - wait.began > 1e-3 and _comm and not wait.driving:
         libmpi.drive(_comm)  # the program's own MPI operations may be what the others wait for
     with cython.nogil:
-        if time - wait.busy < _DROWSY:
+        if time - wait.busy < _drowsy:
             sched_yield()
         else:
-            nap(min((time - wait.busy) / 256, 1e-3))
+            nap(min((time - wait.busy) * _nap_share, 1e-3))
     return OK
 
 
