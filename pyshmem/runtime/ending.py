@@ -116,6 +116,9 @@ class Ending:
             fatal = error is uncaught or exit_hooks.is_propagating(error)
             timer = _after(_CLEANUP, lambda: self._on_slow_finalize(error, fatal))
         try:
+            just_signalled = self._signals.received(stop_signals.ALL, _SKEW)
+            if just_signalled and JOB.running and self._peers() is not None:
+                time.sleep(_SKEW)  # a PE that has yet to get the signal would see a mismatch
             yield
         finally:
             if timer is not None:
@@ -155,7 +158,7 @@ class Ending:
 
     def _told_to_stop(self, crashed: bool = False, ago: float = 0) -> bool:
         """Tell whether a signal to stop is still in force, or was so ``ago`` seconds ago."""
-        numbers = stop_signals.ORDERS if crashed else stop_signals.ORDERS | stop_signals.WARNINGS
+        numbers = stop_signals.ORDERS if crashed else stop_signals.ALL
         # Only a signal's handler can raise SystemExit inside a collective.
         interrupted = any(isinstance(error, SystemExit) for error, _ in FAILURES)
         return interrupted or self._signals.received(numbers, self._stop_wait + ago)
@@ -286,8 +289,6 @@ class Ending:
         if os.getpid() != self._pid or (self._status and FAILURES and self._peers() is None):
             libmpi.skip_finalize(self._status)
             return
-        if self._exited and self._notices is not None and self._told_to_stop():
-            time.sleep(_SKEW / 2)  # a PE that has yet to get the signal would see a mismatch
         self.finalize_or_abort()
 
 

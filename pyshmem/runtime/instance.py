@@ -122,6 +122,10 @@ class Instance:
         contexts.release()
         JOB.world.confirm(call_kinds.FINALIZE)
 
+    def prepare_recovery(self) -> None:
+        """Do what must precede the PEs' meeting, ahead of a ``close`` that is not in step."""
+        self._heap.announce_survivors()
+
     def close(self, in_step: bool = True) -> None:
         """Give everything back. This is collective.
 

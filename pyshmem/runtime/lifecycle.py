@@ -121,6 +121,8 @@ class Lifecycle:
 
     def _recover(self, seen: list[BaseException]) -> None:
         """Stop the library after a failed collective. Raise if that is news to the program."""
+        assert self.instance is not None
+        self.instance.prepare_recovery()
         cause = FAILURES[0][0]
         expected = self._recovery.meet(seen, self.ending.limit_recovery)
         self._finalize_fully(in_step=False)

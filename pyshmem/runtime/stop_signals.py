@@ -14,6 +14,7 @@ import time
 ORDERS = frozenset({signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGXCPU})
 # Schedulers send these before a time limit, but programs also use them for other things.
 WARNINGS = frozenset({signal.SIGUSR1, signal.SIGUSR2})
+ALL = ORDERS | WARNINGS
 
 
 def ignore_repeats() -> None:
@@ -21,7 +22,7 @@ def ignore_repeats() -> None:
 
     Open MPI ends a job with TERM and then KILL, which would cut off a handler's second checkpoint.
     """
-    for number in (ORDERS | WARNINGS) - {signal.SIGINT}:  # through libc, as any thread may ask
+    for number in ALL - {signal.SIGINT}:  # through libc, as any thread may ask
         ctypes.CDLL(None).signal(int(number), ctypes.c_void_p(signal.SIG_IGN))
 
 

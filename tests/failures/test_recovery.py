@@ -83,7 +83,7 @@ def test_a_script_does_not_wait_for_ever_to_start_again(job):
 @runs(
     Case("""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGTERM]).start()
+    threading.Timer(0.6 - 0.3 * me, os.kill, [os.getpid(), signal.SIGTERM]).start()
     try:
         time.sleep(80) if me else pyshmem.barrier_all()
     finally:
