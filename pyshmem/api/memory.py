@@ -1,9 +1,16 @@
 """Symmetric arrays and raw blocks.
 
-Allocating and freeing are collective over all PEs, who must ask for the same. An array is ready on
-every PE when its constructor returns. Every block is aligned to at least 64 bytes. ``align``
-is a power of two up to 8 MiB, or in a large heap, up to a 32nd of it or 1 GiB.
-``hints`` are accepted, and change nothing.
+Allocating and freeing are collective over ``team``, by default all PEs, who must ask for the same.
+An array is ready on all of them when its constructor returns. A team's array exists only on its
+members, and an access to another PE raises ``PEError``. PEs keep the numbers that the call's own
+``ctx`` or ``team`` gives them.
+
+With ``uneven=True`` the first axis may differ between the PEs, and each is charged its own length.
+``remote``, ``ptr`` and the ``_at`` calls go by the owner's length, if they are given the array or a
+view with all its rows. In other calls the elements must exist both here and there.
+
+Every block is aligned to at least 64 bytes. ``align`` is a power of two up to 8 MiB, or in a large
+heap, up to a 32nd of it or 1 GiB. ``hints`` are accepted, and change nothing.
 """
 
 from __future__ import annotations
@@ -14,9 +21,10 @@ from typing import SupportsIndex, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
+from pyshmem.api.team import Team
 from pyshmem.api.types import Array, Buffer, Values
 from pyshmem.arguments import checks, constructors
-from pyshmem.arguments.constructors import ANYTHING, ONES, ZEROS, Placing
+from pyshmem.arguments.constructors import ANYTHING, ONES, ZEROS, HeapOptions
 
 __all__ = [
     "alloc",
@@ -34,6 +42,7 @@ __all__ = [
     "ones",
     "ones_like",
     "realloc",
+    "shared",
     "zeros",
     "zeros_like",
 ]
@@ -50,10 +59,12 @@ def new_array(
     align: int | None = None,
     hints: int | None = None,
     clear: bool = True,
+    team: Team | None = None,
+    uneven: bool = False,
 ) -> Array:
     """Allocate a symmetric array, which is zero if ``clear``."""
     return constructors.new(
-        shape, dtype, order, Placing(align, hints), ZEROS if clear else ANYTHING
+        shape, dtype, order, HeapOptions(align, hints, team, uneven), ZEROS if clear else ANYTHING
     )
 
 
@@ -64,9 +75,11 @@ def empty(
     *,
     align: int | None = None,
     hints: int | None = None,
+    team: Team | None = None,
+    uneven: bool = False,
 ) -> Array:
     """Allocate a symmetric array with any contents."""
-    return constructors.new(shape, dtype, order, Placing(align, hints), ANYTHING)
+    return constructors.new(shape, dtype, order, HeapOptions(align, hints, team, uneven), ANYTHING)
 
 
 def zeros(
@@ -76,9 +89,11 @@ def zeros(
     *,
     align: int | None = None,
     hints: int | None = None,
+    team: Team | None = None,
+    uneven: bool = False,
 ) -> Array:
     """Allocate a symmetric array of zeros."""
-    return constructors.new(shape, dtype, order, Placing(align, hints), ZEROS)
+    return constructors.new(shape, dtype, order, HeapOptions(align, hints, team, uneven), ZEROS)
 
 
 def ones(
@@ -88,9 +103,11 @@ def ones(
     *,
     align: int | None = None,
     hints: int | None = None,
+    team: Team | None = None,
+    uneven: bool = False,
 ) -> Array:
     """Allocate a symmetric array of ones."""
-    return constructors.new(shape, dtype, order, Placing(align, hints), ONES)
+    return constructors.new(shape, dtype, order, HeapOptions(align, hints, team, uneven), ONES)
 
 
 def full(
@@ -101,10 +118,14 @@ def full(
     *,
     align: int | None = None,
     hints: int | None = None,
+    team: Team | None = None,
+    uneven: bool = False,
 ) -> Array:
     """Allocate a symmetric array of ``fill_value``, which may differ between PEs."""
     dtype = checks.values(fill_value, "fill_value").dtype if dtype is None else dtype
-    return constructors.new(shape, dtype, order, Placing(align, hints), fill_value)
+    return constructors.new(
+        shape, dtype, order, HeapOptions(align, hints, team, uneven), fill_value
+    )
 
 
 def array(
@@ -114,9 +135,11 @@ def array(
     order: str = "K",
     align: int | None = None,
     hints: int | None = None,
+    team: Team | None = None,
+    uneven: bool = False,
 ) -> Array:
     """Allocate a symmetric copy of ``obj``, whose values may differ between PEs."""
-    return constructors.copy(obj, dtype, order, Placing(align, hints))
+    return constructors.copy(obj, dtype, order, HeapOptions(align, hints, team, uneven))
 
 
 def empty_like(
@@ -127,9 +150,13 @@ def empty_like(
     shape: Shape | None = None,
     align: int | None = None,
     hints: int | None = None,
+    team: Team | None = None,
+    uneven: bool = False,
 ) -> Array:
     """Do as ``empty`` with the shape, dtype and order of ``a``."""
-    return constructors.like(a, dtype, order, shape, Placing(align, hints), ANYTHING)
+    return constructors.like(
+        a, dtype, order, shape, HeapOptions(align, hints, team, uneven), ANYTHING
+    )
 
 
 def zeros_like(
@@ -140,9 +167,11 @@ def zeros_like(
     shape: Shape | None = None,
     align: int | None = None,
     hints: int | None = None,
+    team: Team | None = None,
+    uneven: bool = False,
 ) -> Array:
     """Do as ``zeros`` with the shape, dtype and order of ``a``."""
-    return constructors.like(a, dtype, order, shape, Placing(align, hints), ZEROS)
+    return constructors.like(a, dtype, order, shape, HeapOptions(align, hints, team, uneven), ZEROS)
 
 
 def ones_like(
@@ -153,9 +182,11 @@ def ones_like(
     shape: Shape | None = None,
     align: int | None = None,
     hints: int | None = None,
+    team: Team | None = None,
+    uneven: bool = False,
 ) -> Array:
     """Do as ``ones`` with the shape, dtype and order of ``a``."""
-    return constructors.like(a, dtype, order, shape, Placing(align, hints), ONES)
+    return constructors.like(a, dtype, order, shape, HeapOptions(align, hints, team, uneven), ONES)
 
 
 def full_like(
@@ -167,14 +198,34 @@ def full_like(
     shape: Shape | None = None,
     align: int | None = None,
     hints: int | None = None,
+    team: Team | None = None,
+    uneven: bool = False,
 ) -> Array:
     """Do as ``full`` with the shape, dtype and order of ``a``."""
-    return constructors.like(a, dtype, order, shape, Placing(align, hints), fill_value)
+    return constructors.like(
+        a, dtype, order, shape, HeapOptions(align, hints, team, uneven), fill_value
+    )
 
 
-def new_signal() -> Array:
+def shared(
+    shape: Shape,
+    dtype: DTypeLike = float,
+    order: str = "C",
+    *,
+    align: int | None = None,
+    team: Team | None = None,
+) -> Array:
+    """Allocate one array of zeros for each node, which all its PEs see as the same memory.
+
+    It is counted once. As the remote side of a call it means the array of that PE's node. Between
+    one PE's writing and another's reading, synchronize them, as by ``sync(TEAM_SHARED)``.
+    """
+    return constructors.new(shape, dtype, order, HeapOptions(align, team=team, shared=True), ZEROS)
+
+
+def new_signal(*, team: Team | None = None) -> Array:
     """Allocate a signal: a symmetric array of one uint64, which starts at 0."""
-    return zeros(1, np.uint64)
+    return zeros(1, np.uint64, team=team)
 
 
 def alloc(
@@ -183,10 +234,14 @@ def alloc(
     align: int | None = None,
     hints: int | None = None,
     clear: bool = True,
+    *,
+    team: Team | None = None,
+    uneven: bool = False,
 ) -> memoryview:
     """Allocate a symmetric block of ``count`` times ``size`` bytes, which are zero if ``clear``."""
     nbytes = checks.at_least(0, count, "count") * checks.at_least(0, size, "size")
-    return new_array(nbytes, np.uint8, align=align, hints=hints, clear=clear).data
+    options = HeapOptions(align, hints, team, uneven)
+    return constructors.new(nbytes, np.uint8, "C", options, ZEROS if clear else ANYTHING).data
 
 
 def fromalloc(
@@ -197,7 +252,7 @@ def fromalloc(
 
 
 def realloc(mem: Memory, shape: Shape) -> Memory:
-    """Free ``mem`` and return an array, or a raw block, of another size.
+    """Free ``mem`` and return an array, or a raw block, of the same kind and another size.
 
     It starts with as many of the old elements, in C order, as fit. The rest is zero.
     """
@@ -209,7 +264,7 @@ def free(mem: Buffer) -> None:
     """Free an array or a block, after completing all puts and atomics.
 
     Arrays that are dropped on all PEs are reclaimed without this. Either way, the memory is reused
-    only once no PE has a view of it.
+    only once no PE has a view of it. A team's arrays outlive the team, and then can only be dropped.
     """
     constructors.free(mem)
 

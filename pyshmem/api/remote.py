@@ -34,8 +34,9 @@ def pe_accessible(pe: Index) -> bool:
 
 
 def addr_accessible(addr: Buffer, pe: Index) -> bool:
-    """Tell whether ``addr`` is a symmetric array and ``pe`` the number of a PE."""
-    return pe_accessible(pe) & symmetric.is_symmetric(checks.readable(addr, "addr"))
+    """Tell whether ``addr`` is a symmetric array and ``pe`` the number of a PE that has it."""
+    array = checks.readable(addr, "addr")
+    return pe_accessible(pe) and symmetric.is_on(array, checks.whole(pe, "pe"))
 
 
 def remote(a: Buffer, pe: Index, ctx: Ctx | None = None, team: Team | None = None) -> Remote:

@@ -11,9 +11,10 @@ import numpy as np
 from cython import NULL, Py_ssize_t, address, cast, declare, p_char, pointer, size_t
 from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import int64_t
-from cython.cimports.pyshmem.arguments import checks, contexts, numbers
+from cython.cimports.pyshmem.arguments import checks, contexts, numbers, uneven
 from cython.cimports.pyshmem.core import batches
 from cython.cimports.pyshmem.core.access import check_view, job_pe
+from cython.cimports.pyshmem.core.distribution import distributions
 from cython.cimports.pyshmem.core.failures import BAD_INDEX, raise_for, refuse
 from cython.cimports.pyshmem.job import job
 from cython.cimports.pyshmem.transport.atomic import ADD, AND, COMPARE_SWAP, GET, PUT, XOR
@@ -49,6 +50,10 @@ def access(
         checks.readable(target, "source") if op == GET else checks.writable(target, "target")
     )
     type: cython.int = 0 if op >= PUT else _word_type(op, array.descr)
+    indices: ndarray = _integers(index, "index")
+    pes: ndarray = _integers(pe, "pe")
+    if distributions.count:
+        array, indices = uneven.for_batch(address(context), array, axis is not None, indices, pes)
     view = declare(View)
     view_of(address(view), array, checks.size_of(array))
     batch = declare(Batch)
@@ -66,8 +71,6 @@ def access(
             "index is flat, so a tuple is not one index for each axis; "
             "convert with np.ravel_multi_index, or pass a list"
         )
-    indices: ndarray = _integers(index, "index")
-    pes: ndarray = _integers(pe, "pe")
     conds: ndarray = numbers.exactly(cond, array.descr, "cond") if op == COMPARE_SWAP else None
     values: ndarray = None if op == GET else numbers.exactly(value, array.descr, "value")
     shape: tuple[int, ...] = _common_shape(indices, pes, conds, values, row)

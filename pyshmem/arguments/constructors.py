@@ -18,7 +18,7 @@ from pyshmem.arguments import checks, collectives, contexts, conversion, layout
 from pyshmem.arguments.symmetric import block_of
 from pyshmem.constants import MALLOC
 from pyshmem.heap.block import Block
-from pyshmem.heap.request import LINE, Holders, Request
+from pyshmem.heap.spec import LINE, ExtentSpec, Holders
 from pyshmem.job import JOB
 
 Array = NDArray[Any]
@@ -29,7 +29,7 @@ _ALL_HINTS = int(MALLOC.ATOMICS_REMOTE | MALLOC.SIGNAL_REMOTE)
 _holders: weakref.WeakValueDictionary[Any, Holders] = weakref.WeakValueDictionary()
 
 
-class Placing(NamedTuple):
+class HeapOptions(NamedTuple):
     """The arguments of a constructor that say where the array goes."""
 
     align: Any = None
@@ -39,33 +39,35 @@ class Placing(NamedTuple):
     shared: bool = False
 
 
-def new(shape: Any, dtype: Any, order: str | list[int], placing: Placing, contents: Any) -> Array:
+def new(
+    shape: Any, dtype: Any, order: str | list[int], options: HeapOptions, contents: Any
+) -> Array:
     """Allocate an array, and fill it with ``contents``."""
-    team = JOB.team(placing.team)
-    if placing.uneven and order not in ("C", "c"):
+    team = JOB.team(options.team)
+    if options.uneven and order not in ("C", "c"):
         raise errors.ArgumentError(f"order must be 'C' for an uneven array, not {order!r}")
-    return _allocate(team, layout.of(shape, dtype, order), placing, contents)
+    return _allocate(team, layout.of(shape, dtype, order), options, contents)
 
 
-def like(a: Any, dtype: Any, order: str, shape: Any, placing: Placing, contents: Any) -> Array:
+def like(a: Any, dtype: Any, order: str, shape: Any, options: HeapOptions, contents: Any) -> Array:
     """Do as ``new``, and take what is not given from ``a``."""
     JOB.check()
     model = np.asarray(a) if isinstance(a, np.ndarray) else checks.values(a, "a")
     lengths = model.shape if shape is None else layout.lengths_of(shape)
-    if placing.uneven and order in ("K", "A", "k", "a"):
+    if options.uneven and order in ("K", "A", "k", "a"):
         order = "C"
     axes = layout.order_like(model, order, len(lengths))
-    return new(lengths, model.dtype if dtype is None else dtype, axes, placing, contents)
+    return new(lengths, model.dtype if dtype is None else dtype, axes, options, contents)
 
 
-def copy(given: Any, dtype: Any, order: str, placing: Placing) -> Array:
+def copy(given: Any, dtype: Any, order: str, options: HeapOptions) -> Array:
     """Allocate an array with the given values."""
     JOB.check()
     if dtype is None:
         values = checks.values(given, "obj")
     else:
         values = conversion.converted(given, layout.dtype_of(dtype, complete=False), "obj")
-    return like(values, None, order, None, placing, values)
+    return like(values, None, order, None, options, values)
 
 
 def view(mem: Any, shape: Any, dtype: Any, order: str) -> Array:
@@ -86,8 +88,8 @@ def view(mem: Any, shape: Any, dtype: Any, order: str) -> Array:
 def resize(mem: Any, shape: Any) -> Array:
     """Move the leading elements to a new array of the same kind, and free the old one."""
     old, extent = _whole(mem)
-    placing = Placing(uneven=extent.sizes is not None, shared=extent.homes is not None)
-    array = _allocate(extent.holders.team, layout.of(shape, old.dtype, "C"), placing, ZEROS)
+    options = HeapOptions(uneven=extent.sizes is not None, shared=extent.homes is not None)
+    array = _allocate(extent.holders.team, layout.of(shape, old.dtype, "C"), options, ZEROS)
     if extent.charge:  # of a shared array, one PE of each node has it
         kept = min(old.size, array.size)
         array.reshape(-1)[:kept] = old.reshape(-1)[:kept]
@@ -117,19 +119,21 @@ def _whole(mem: Any) -> tuple[Array, Any]:
     return array, block.extent
 
 
-def _allocate(team: Any, laid: layout.Layout, placing: Placing, contents: Any) -> Array:
-    align = _alignment(placing)
+def _allocate(team: Any, laid: layout.Layout, options: HeapOptions, contents: Any) -> Array:
+    align = _alignment(options)
     values = _values(contents, laid)
-    if placing.uneven:
+    if options.uneven:
         row = _row_bytes(laid)
         terms = (call_kinds.ALLOCATE_UNEVEN, laid.dtype, row, align, laid.code(1))
     else:
-        kind = call_kinds.ALLOCATE_SHARED if placing.shared else call_kinds.ALLOCATE
+        kind = call_kinds.ALLOCATE_SHARED if options.shared else call_kinds.ALLOCATE
         terms = (kind, laid.dtype, laid.nbytes, align, laid.code(0))
     maximum = functools.partial(collectives.maximum, team, *terms)
-    holders = _holders_of(team)
-    sizes = holders.gather(laid.nbytes, maximum) if placing.uneven else None
-    homes = JOB.heap.homes(holders, maximum) if placing.shared else None
+    spec = ExtentSpec(_holders_of(team), laid.nbytes, align)
+    if options.uneven:
+        spec = spec._replace(row=row, sizes=spec.holders.gather(laid.nbytes, maximum))
+    elif options.shared:
+        spec = JOB.heap.shared(spec, maximum)
 
     def fill(block: Block) -> Array:
         array: Array = block.array(block.extent.address, laid.shape, laid.strides, laid.dtype)
@@ -137,8 +141,7 @@ def _allocate(team: Any, laid: layout.Layout, placing: Placing, contents: Any) -
             array[...] = values
         return array
 
-    request = Request(holders, laid.nbytes, align, sizes, homes)
-    array: Array = JOB.heap.allocate(request, contents is ZEROS, fill, maximum, contexts.release)
+    array: Array = JOB.heap.allocate(spec, contents is ZEROS, fill, maximum, contexts.release)
     return array
 
 
@@ -174,12 +177,12 @@ def _row_bytes(laid: layout.Layout) -> int:
     return math.prod(laid.shape[1:]) * laid.dtype.itemsize
 
 
-def _alignment(placing: Placing) -> int:
-    if placing.hints is not None and checks.whole(placing.hints, "hints") & ~_ALL_HINTS:
-        raise errors.ArgumentError(f"hints must be made of the MALLOC flags, not {placing.hints}")
-    if placing.align is None:
+def _alignment(options: HeapOptions) -> int:
+    if options.hints is not None and checks.whole(options.hints, "hints") & ~_ALL_HINTS:
+        raise errors.ArgumentError(f"hints must be made of the MALLOC flags, not {options.hints}")
+    if options.align is None:
         return LINE
-    align: int = checks.whole(placing.align, "align")
+    align: int = checks.whole(options.align, "align")
     if not 0 < align <= JOB.heap.alignment or align & (align - 1):
         raise errors.AlignmentError(
             f"align must be a power of two up to {JOB.heap.alignment} in this heap, not {align}"

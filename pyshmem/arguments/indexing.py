@@ -16,11 +16,12 @@ from cython.cimports.pyshmem.arguments import (
     numbers,
     symmetric,
     transfers,
+    uneven,
 )
 from cython.cimports.pyshmem.core import access
 from cython.cimports.pyshmem.core.failures import raise_for
 from cython.cimports.pyshmem.core.state import Context, state
-from cython.cimports.pyshmem.heap.block import shifted
+from cython.cimports.pyshmem.heap.block import Block, shifted
 from cython.cimports.pyshmem.transport.atomic import FLOAT32, GET, PUT
 
 from pyshmem import errors
@@ -43,6 +44,11 @@ def pointer_to(given: object, pe: cython.int, name: str) -> object:
     """Return a PE's copy of a symmetric array, or None if that is on another node."""
     array: cnp.ndarray = checks.readable(given, name)
     block = symmetric.block_of(array, name)
+    return _near(uneven.as_on(array, pe, name), block, pe)
+
+
+@cython.cfunc
+def _near(array: cnp.ndarray, block: Block, pe: cython.int) -> object:
     place = declare(access.Place)
     access.find(NULL, pe, cnp.PyArray_BYTES(array), address(place))
     return shifted(array, place.near - cnp.PyArray_BYTES(array), block) if place.near else None
@@ -53,6 +59,9 @@ def remote_of(a: object, pe: cython.int, ctx: object) -> object:
     result: Remote = Remote.__new__(Remote)
     result.array, result.pe, result.ctx = checks.readable(a, "a"), pe, ctx
     symmetric.block_of(result.array, "a")
+    own: cnp.ndarray = result.array
+    result.array = uneven.as_on(own, pe, "a")
+    result.longer = checks.size_of(result.array) > checks.size_of(own)
     return result
 
 
@@ -64,6 +73,7 @@ class Remote:
     array: cnp.ndarray
     pe: cython.int  # its number in the job
     ctx: object
+    longer: cython.bint  # than this PE's own array, so that it must not be read here
 
     def __init__(self) -> None:
         raise TypeError("call pyshmem.remote(a, pe) to get a Remote")
@@ -164,7 +174,7 @@ class Remote:
     def direct(self) -> object:
         """Return the array on the PE, if NumPy can do the work and nobody has to count it."""
         contexts.core_of(self.ctx)
-        there = pointer_to(self.array, self.pe, "a")
+        there = _near(self.array, symmetric.block_of(self.array, "a"), self.pe)
         return None if state.traffic else there
 
     @cython.cfunc
@@ -183,6 +193,12 @@ class Remote:
     @cython.cfunc
     def part(self, key: Any) -> tuple[Any, bool]:
         """Return the view that a key selects, if any, and whether NumPy would give a scalar."""
+        if self.longer:
+            stand_in = np.broadcast_to(np.empty((), self.array.descr), self.shape)
+            chosen = stand_in[key]
+            gathers = cnp.PyArray_Check(chosen) and not np.may_share_memory(chosen, stand_in)
+            if gathers and chosen.dtype == stand_in.dtype:
+                return None, False
         found = self.array[key]
         if cnp.PyArray_Check(found):
             is_view = np.may_share_memory(found, self.array) or found.dtype != self.array.descr

@@ -43,10 +43,10 @@ def block_of(array: ndarray, name: str) -> Block:
     return block
 
 
-def is_symmetric(array: ndarray) -> cython.bint:
-    """Tell whether ``block_of`` would take an array."""
+def is_on(array: ndarray, pe: cython.int) -> cython.bint:
+    """Tell whether ``block_of`` would take an array, and a PE of the job holds it."""
     try:
-        block_of(array, "")
+        ranks = block_of(array, "").extent.holders.ranks
     except errors.NotSymmetricError:
         return False
-    return True
+    return ranks is None or ranks[pe] >= 0

@@ -58,7 +58,7 @@ def _transfer(
     checks.same_dtype(written, read)
     if read.descr.type_num == cnp.NPY_VOID and (pairs := _field_pairs(written, read)):
         if then:
-            raise_for(access.check_word(then.word, 8, b"signal"))
+            raise_for(rma.check_signal(context, then.word, pe))
         for written, read in pairs:
             last: cython.bint = written is pairs[len(pairs) - 1][0]
             _transfer(context, putting, written, read, pe, size, blocking, then if last else NULL)

@@ -1,5 +1,6 @@
 from libc.stdint cimport int64_t, uint64_t
 
+from pyshmem.core.distribution cimport Distribution
 from pyshmem.core.state cimport Context
 from pyshmem.transport.records cimport Destination
 from pyshmem.transport.view cimport View
@@ -13,6 +14,9 @@ cdef int job_pe(Context *context, int64_t pe) noexcept nogil
 cdef int check_range(char *start, size_t nbytes, const char *name) noexcept nogil
 cdef int check_view(View *view, const char *name) noexcept nogil
 cdef int check_word(char *word, size_t size, const char *name) noexcept nogil
+cdef Distribution *distribution_at(char *data) noexcept nogil
+cdef int check_range_on(int pe, char *start, size_t nbytes, const char *name) noexcept nogil
+cdef int check_view_on(int pe, View *view, const char *name) noexcept nogil
 cdef void find(Context *context, int pe, char *data, Place *place) noexcept nogil
 cdef void note(int kind, int pe, Py_ssize_t nbytes) noexcept nogil
 cdef uint64_t load_word(char *word, size_t size) noexcept nogil

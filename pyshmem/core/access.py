@@ -16,10 +16,12 @@ import cython
 from cython import NULL, Py_ssize_t, address, cast, declare, p_char, p_const_char, pointer, size_t
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
-from cython.cimports.pyshmem.core import failures
+from cython.cimports.pyshmem.core import distribution, failures
+from cython.cimports.pyshmem.core.distribution import distributions
 from cython.cimports.pyshmem.core.failures import refuse
 from cython.cimports.pyshmem.core.state import (
     ATOMICS,
+    DISTRIBUTED_BLOCK,
     FREED_BLOCK,
     GETS,
     GRANULE_BITS,
@@ -33,6 +35,7 @@ from cython.cimports.pyshmem.transport import records
 from cython.cimports.pyshmem.transport.atomic import FETCH, apply
 from cython.cimports.pyshmem.transport.shared_memory import move_bytes
 from cython.cimports.pyshmem.transport.view import Run, span
+from cython.cimports.pyshmem.transport.wire import IN_NODE
 from cython.cimports.scoll.platform import progress
 from cython.cimports.scoll.platform.intrinsics import (
     ACQUIRE,
@@ -47,7 +50,7 @@ from cython.cimports.scoll.platform.intrinsics import (
 from cython.cimports.scoll.platform.status import OK
 
 if TYPE_CHECKING:
-    from cython.cimports.pyshmem.core.access import Context, Place, View
+    from cython.cimports.pyshmem.core.access import Context, Distribution, Place, View
 
 _accesses = declare(uint32_t, 0)  # of an unattended PE, which polls at every so many
 _POLL_PERIOD = declare(uint32_t, 64)
@@ -106,8 +109,39 @@ def check_range(start: p_char, nbytes: size_t, name: p_const_char) -> cython.int
     entry: uint32_t = _entry(start)
     if likely(_kind(entry) == LIVE_BLOCK and _entry(start + nbytes - 1) == entry):
         return OK
+    spread: pointer[Distribution] = distribution_at(start)
+    if spread and nbytes <= spread.size - (start - spread.start):
+        entry = _entry(state.heap + spread.offset)
+        if _kind(entry) == DISTRIBUTED_BLOCK:
+            return OK
     status: cython.int = failures.FREED if _kind(entry) == FREED_BLOCK else failures.NOT_SYMMETRIC
     return refuse(status, name, cast(size_t, start), 0)
+
+
+def distribution_at(data: p_char) -> pointer[Distribution]:
+    """Return the distribution of the allocation at an address, if it has one. It may be freed."""
+    in_node: size_t = cast(size_t, data) - cast(size_t, distributions.node)
+    if likely(distributions.count == 0) or in_node >= distributions.node_size or not state.running:
+        return NULL
+    # A shared array lies in another PE's heap, at an offset that this PE's heap keeps for it too.
+    spread: pointer[Distribution] = distributions.by_slot[
+        _entry(state.heap + in_node % state.heap_size) >> KIND_BITS
+    ]
+    return spread if spread and cast(size_t, data - spread.start) < spread.size else NULL
+
+
+def check_range_on(pe: cython.int, start: p_char, nbytes: size_t, name: p_const_char) -> cython.int:
+    """Refuse symmetric bytes that a PE does not have."""
+    spread: pointer[Distribution] = distribution_at(start)
+    return distribution.check(spread, pe, start + nbytes, name) if spread and nbytes else OK
+
+
+def check_view_on(pe: cython.int, view: pointer[View], name: p_const_char) -> cython.int:
+    """Refuse symmetric elements that a PE does not have."""
+    if likely(distributions.count == 0):
+        return OK
+    bounds: Run = span(view)
+    return check_range_on(pe, view.data + bounds.offset, bounds.count, name)
 
 
 def check_view(view: pointer[View], name: p_const_char) -> cython.int:
@@ -134,6 +168,12 @@ def find(
     place.near = state.heaps[pe] + offset if state.heaps[pe] else NULL
     place.far.outbox = context.outbox if context else state.default.outbox
     place.far.pe, place.far.offset = pe, offset
+    spread: pointer[Distribution] = distribution_at(data)
+    if unlikely(spread != NULL) and spread.homes and distribution.rank_in(spread, pe) >= 0:
+        # The access still goes through that PE, and so keeps its order among the others to it.
+        home: int64_t = spread.homes[distribution.rank_in(spread, pe)]
+        place.near = data if place.near else NULL
+        place.far.offset = IN_NODE + home + spread.offset + (data - spread.start)
 
 
 def note(kind: cython.int, pe: cython.int, nbytes: Py_ssize_t) -> cython.void:
@@ -184,6 +224,8 @@ def _find_word(
     if peer < 0:
         return peer
     status: cython.int = (check_word if kind == ATOMICS else check_range)(word, size, name)
+    if status == OK:
+        status = check_range_on(peer, word, size, name)
     if status == OK:
         find(context, peer, word, place)
         if state.slow:

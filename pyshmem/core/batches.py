@@ -14,8 +14,9 @@ import cython
 from cython import NULL, Py_ssize_t, address, cast, declare, p_char, pointer, pp_char, sizeof
 from cython.cimports.libc.stdint import int64_t, uint64_t
 from cython.cimports.libc.stdlib import calloc, free, malloc
-from cython.cimports.pyshmem.core import access, buckets, failures
+from cython.cimports.pyshmem.core import access, buckets, distribution, failures
 from cython.cimports.pyshmem.core.access import Place
+from cython.cimports.pyshmem.core.distribution import Distribution
 from cython.cimports.pyshmem.core.failures import refuse
 from cython.cimports.pyshmem.core.state import ATOMICS, GETS, PUTS, state
 from cython.cimports.pyshmem.transport import completion, records
@@ -54,6 +55,12 @@ def run(context: pointer[Context], table: p_char, batch: pointer[Batch]) -> cyth
             return status
         numbering = Context(size=1, start=status, stride=1, table=NULL, outbox=context.outbox)
         accesses.pe = address(zero)
+    spread: pointer[Distribution] = access.distribution_at(table)
+    if spread and (spread.ranks or spread.sizes):
+        accesses.sparse = True  # some members lack some of the rows
+        status = _check_owners(address(numbering), spread, table, address(accesses))
+        if status != OK:
+            return status
     if batch.count < _LONG:
         status = _make(address(numbering), table, address(accesses))
     else:
@@ -79,6 +86,26 @@ def _check_table(table: p_char, batch: pointer[Batch]) -> cython.int:
     if status == OK and (cast(cython.size_t, table) | batch.step) & (word - 1):
         return refuse(failures.MISALIGNED, name, 0, word)
     return status
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _check_owners(
+    context: pointer[Context], spread: pointer[Distribution], table: p_char, batch: pointer[Batch]
+) -> cython.int:
+    """Refuse a batch that names a row which its PE does not have."""
+    if first_out_of_range(batch, context.size) >= 0:
+        return _refuse_range(context, batch)
+    at: Py_ssize_t
+    for at in range(batch.count):
+        row: int64_t = batch.index[at * batch.index_step]
+        end: p_char = table + (row + batch.length * (row < 0)) * batch.step + batch.itemsize
+        pe: cython.int = access.job_pe(context, batch.pe[at * batch.pe_step])
+        status: cython.int = distribution.check(spread, pe, end, b"the array")
+        if status != OK:
+            return status
+    return OK
 
 
 @cython.cfunc

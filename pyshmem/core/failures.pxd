@@ -17,6 +17,8 @@ cpdef enum:
     NO_MEMORY = -22
     BAD_TEAM = -40
     INDIVISIBLE = -41
+    NOT_HOLDER = -23
+    PAST_THE_END = -24
 
 cdef extern from * nogil:
     """

@@ -31,8 +31,10 @@ if TYPE_CHECKING:
         MISALIGNED,
         NO_MEMORY,
         NO_ROOM,
+        NOT_HOLDER,
         NOT_RUNNING,
         NOT_SYMMETRIC,
+        PAST_THE_END,
         TOO_LOW,
         details,
     )
@@ -71,6 +73,15 @@ _EXCEPTIONS: dict[int, tuple[type[Exception], str]] = {
         "pyshmem.array or the like; copies and results of arithmetic are ordinary arrays",
     ),
     FREED: (errors.FreedError, "{name} was freed, " + _REALLOCATE),
+    NOT_HOLDER: (
+        errors.PEError,
+        "{name} was allocated by a team, and PE {number} of the job is not one of its members",
+    ),
+    PAST_THE_END: (
+        errors.SizeError,
+        "{name} reaches {number:,} bytes into an uneven array, of which that PE has {limit:,}; "
+        "remote(a, pe) has the owner's length",
+    ),
     MISALIGNED: (
         errors.AlignmentError,
         "{name} must be aligned to its {limit} bytes for atomic access; "

@@ -123,6 +123,13 @@ def _move(
     pe: cython.int,
 ) -> cython.int:
     nbytes: Py_ssize_t = source.count * source.itemsize
+    status: cython.int = (
+        access.check_view_on(pe, target, b"target")
+        if putting
+        else access.check_view_on(pe, source, b"source")
+    )
+    if status != OK:
+        return status
     if state.slow:
         access.note(PUTS if putting else GETS, pe, nbytes)
     if nbytes == 0:
@@ -130,7 +137,6 @@ def _move(
     remote: pointer[View] = target if putting else source
     place = declare(Place)
     access.find(context, pe, remote.data, address(place))
-    status: cython.int = OK
     if place.near:
         remote.data = place.near
         if not move_view(target, source):
@@ -143,14 +149,22 @@ def _move(
     return status
 
 
+def check_signal(context: pointer[Context], word: p_char, pe: int64_t) -> cython.int:
+    """Refuse a signal that a PE does not have. Return the PE's number in the job, or a status."""
+    peer: cython.int = access.job_pe(context, pe)
+    status: cython.int = peer if peer < 0 else access.check_word(word, 8, b"signal")
+    if status == OK:
+        status = access.check_range_on(peer, word, 8, b"signal")
+    return peer if status == OK else status
+
+
 def signal(
     context: pointer[Context], word: p_char, op: cython.int, value: uint64_t, pe: int64_t
 ) -> cython.int:
     """Set or add to a 64-bit word, after the context's earlier puts to that PE have arrived."""
-    peer: cython.int = access.job_pe(context, pe)
-    status: cython.int = peer if peer < 0 else access.check_word(word, 8, b"signal")
-    if status != OK:
-        return status
+    peer: cython.int = check_signal(context, word, pe)
+    if peer < 0:
+        return peer
     if state.slow:
         access.note(ATOMICS, peer, 8)
     place = declare(Place)
@@ -173,8 +187,8 @@ def put_signal(
     pe: int64_t,
 ) -> cython.int:
     """Do a put, and then a ``signal`` to the same PE."""
-    status: cython.int = access.check_word(word, 8, b"signal")
-    if status == OK:
+    status: cython.int = check_signal(context, word, pe)
+    if status >= 0:
         status = transfer(context, True, target, source, size, False, pe)
     if status < 0:
         return status

@@ -20,6 +20,7 @@ cpdef enum:
 cpdef enum:
     LIVE_BLOCK = 1
     FREED_BLOCK = 2
+    DISTRIBUTED_BLOCK = 3  # live, and described in distribution.py
     KIND_BITS = 3
     LINE_BITS = 6
     GRANULE_BITS = 16

@@ -15,13 +15,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyshmem.core import failures, state
+from pyshmem.core import distribution, failures, state
 from pyshmem.errors import HeapError
 from pyshmem.heap import memory, reclaiming
 from pyshmem.heap.block import Block, Extent
 from pyshmem.heap.pages import LARGE, SCRATCH, Pages
-from pyshmem.heap.request import LINE, Holders, Maximum, Request
 from pyshmem.heap.space import Space
+from pyshmem.heap.spec import LINE, ExtentSpec, Holders, Maximum
 from scoll import Group
 from scoll.checking.codes import mix
 
@@ -41,6 +41,11 @@ class Heap:
         self._pages = pages = Pages(everyone, node, size, registered)
         self.segment, self.base, self.stride = pages.segment, pages.base, pages.stride
         self.size, self.alignment = pages.size, pages.alignment
+        self.addresses = range(self.base, self.base + self.stride)
+        self.node_addresses = range(
+            self.segment.address, self.segment.address + node.size * self.stride
+        )
+        distribution.start(self.segment.address, len(self.node_addresses), self.size // LINE)
         self._first_neighbour, self._place = node.pes[0], node.rank
         self._lock = threading.RLock()  # teams may allocate at once; nobody waits for PEs inside it
         self._space = Space(SCRATCH, self.size)
@@ -52,18 +57,18 @@ class Heap:
         self._in_use = 0
         self._flagged = False
 
-    def homes(self, holders: Holders, maximum: Maximum) -> NDArray[np.int64]:
-        """Return the ``homes`` of a request for a shared array. This is collective."""
-        nodes, places = np.divmod(
-            holders.gather(self._first_neighbour << 32 | self._place, maximum), 2**32
-        )
+    def shared(self, spec: ExtentSpec, maximum: Maximum) -> ExtentSpec:
+        """Turn a spec into one for an array that each node has once. This is collective."""
+        holders = spec.holders
+        told = holders.gather(self._first_neighbour << 32 | self._place, maximum)
+        nodes, places = np.divmod(told, 2**32)
         _, first, node = np.unique(nodes, return_index=True, return_inverse=True)
-        homes: NDArray[np.int64] = places[first][node] - places
-        return homes
+        homes = places[first][node]
+        return spec._replace(homes=homes * self.stride, guest=homes[holders.rank] != self._place)
 
     def allocate(
         self,
-        request: Request,
+        spec: ExtentSpec,
         clear: bool,
         fill: Callable[[Block], NDArray[Any]],
         maximum: Maximum,
@@ -73,8 +78,8 @@ class Heap:
 
         ``complete`` completes this PE's puts, so that none is on its way to a block that is reused.
         """
-        holders = request.holders
-        charge = request.charge if request.size <= self.size else 0
+        holders = spec.holders
+        charge = spec.charge if spec.size <= self.size else 0
         self._pages.charge(charge)
         for last_try in (False, True):
             if last_try:
@@ -82,9 +87,9 @@ class Heap:
                 self._prepare(holders, maximum, complete)
                 maximum([0])  # only now has the whole node given back what was reclaimed
             backed, clock = self._prepare(holders, maximum, complete)
-            offset = self._take(request, maximum) if backed else _NOWHERE
+            offset = self._take(spec, maximum) if backed else _NOWHERE
             if offset != _NOWHERE:
-                extent = self._enter(request, mix(mix(1, holders.key), clock) >> 2, offset)
+                extent = self._enter(spec, mix(mix(1, holders.key), clock) >> 2, offset)
                 block = Block(extent, self.segment, self._dropped.newly)
                 self._pages.hand_out(offset, charge, clear)
                 array = fill(block)
@@ -92,7 +97,7 @@ class Heap:
                 return array
         self._pages.charge(-charge)
         maximum([0])  # or the next allocation might still count this one
-        raise self._refusal(request, backed)
+        raise self._refusal(spec, backed)
 
     def free(self, extent: Extent) -> None:
         """Refuse all further access to an allocation. It is reclaimed once it is dropped too."""
@@ -119,6 +124,7 @@ class Heap:
             start = block.extent.address
             failures.SURVIVORS[block] = range(start, start + block.extent.size)
         self._pages.close(blocks, self._flagged)
+        distribution.stop()
         del self.segment
 
     def _blocks(self) -> list[Block]:
@@ -152,16 +158,16 @@ class Heap:
                     self._pages.charge(-extent.charge)
         return not lacking, clock
 
-    def _take(self, request: Request, maximum: Maximum) -> int:
+    def _take(self, spec: ExtentSpec, maximum: Maximum) -> int:
         """Take room that all holders have.
 
         That is the best fit, unless allocations by teams have left their heaps different. Then it
         is the lowest, which they find by each starting from the highest that any has proposed.
         """
-        size, least = request.size, None
+        size, least = spec.size, None
         while True:
             with self._lock:
-                offset = self._space.take(size, request.align, least) or _NOWHERE
+                offset = self._space.take(size, spec.align, least) or _NOWHERE
             highest, lowest = maximum([offset, -offset]).tolist()
             if highest == -lowest:
                 return offset
@@ -170,27 +176,33 @@ class Heap:
                 with self._lock:
                     self._space.give(offset, size)
 
-    def _enter(self, request: Request, name: int, offset: int) -> Extent:
-        address = self.base + request.home * self.stride + offset
+    def _enter(self, spec: ExtentSpec, name: int, offset: int) -> Extent:
+        holders, sizes, homes = spec.holders, spec.sizes, spec.homes
+        heap = self.base if homes is None else self.segment.address + int(homes[holders.rank])
+        address, kind = heap + offset, state.LIVE_BLOCK
         with self._lock:
             slot = self._spare_slots.pop() if self._spare_slots else len(self._extents) + 1
-            extent = self._named[name] = Extent(request, name, offset, address, slot)
+            extent = self._named[name] = Extent(spec, name, offset, address, slot)
             bisect.insort(self._extents, extent, key=_offset)
             self._in_use += extent.size
-            state.mark(offset, extent.size, slot << state.KIND_BITS | state.LIVE_BLOCK)
+            if not holders.everyone or sizes is not None or homes is not None:
+                distribution.add(slot, address, extent.size, offset, holders.ranks, sizes, homes)
+                kind = state.DISTRIBUTED_BLOCK
+            state.mark(offset, extent.size, slot << state.KIND_BITS | kind)
         return extent
 
     def _withdraw(self, extent: Extent) -> None:
         with self._lock:
             state.mark(extent.offset, extent.size, 0)
+            distribution.remove(extent.slot)
             del self._named[extent.name]
             del self._extents[bisect.bisect_left(self._extents, extent.offset, key=_offset)]
             self._spare_slots.append(extent.slot)
             self._space.give(extent.offset, extent.size)
             self._in_use -= extent.size
 
-    def _refusal(self, request: Request, backed: bool) -> HeapError:
-        nbytes = request.nbytes if request.sizes is None else int(request.sizes.max())
+    def _refusal(self, spec: ExtentSpec, backed: bool) -> HeapError:
+        nbytes = spec.nbytes if spec.sizes is None else int(spec.sizes.max())
         if backed and self.size < memory.installed():  # or else a larger heap would not help
             return HeapError(
                 f"the symmetric heap has no room for {nbytes:,} bytes: on this PE {self._in_use:,} "
@@ -198,7 +210,7 @@ class Heap:
                 f"{self._space.largest():,}. "
                 "Raise SHMEM_SYMMETRIC_SIZE, or drop arrays (a view on any PE keeps its block)"
             )
-        whose = "its one copy" if request.homes is not None else "each of its PEs"
+        whose = "its one copy" if spec.homes is not None else "each of its PEs"
         return HeapError(
             f"a node lacks the memory for {nbytes:,} bytes on {whose}. The PEs of this one have "
             f"allocated {self._pages.charge(0):,} bytes, and {memory.available():,} are available. "

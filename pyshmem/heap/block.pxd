@@ -6,7 +6,7 @@ cdef extern from "numpy/arrayobject.h":
 
 @cython.final
 cdef class Extent:
-    cdef readonly Py_ssize_t offset, size, nbytes, charge, slot
+    cdef readonly Py_ssize_t offset, size, nbytes, row, charge, slot
     cdef readonly size_t address
     cdef readonly object name, holders, sizes, homes
     cdef public bint freed

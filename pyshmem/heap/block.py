@@ -24,13 +24,14 @@ class Extent:
     """An allocation, as one PE has it. It goes into ``dropped`` when its last array here dies.
 
     It takes ``size`` bytes from ``offset`` in the heap of each of its ``holders``, who all know it
-    by ``name``. This PE's array is the ``nbytes`` at ``address``. ``sizes`` and ``homes`` are those
-    of the ``Request``, and ``slot`` is a small number that no other extent of this PE has.
+    by ``name``. This PE's array is the ``nbytes`` at ``address``. ``slot`` is a small number
+    that no other extent of this PE has. The rest is as in its ``ExtentSpec``.
     """
 
-    def __init__(self, request: Any, name: int, offset: int, address: int, slot: int) -> None:
-        self.size, self.nbytes, self.charge = request.size, request.nbytes, request.charge
-        self.holders, self.sizes, self.homes = request.holders, request.sizes, request.homes
+    def __init__(self, spec: Any, name: int, offset: int, address: int, slot: int) -> None:
+        self.size, self.nbytes, self.charge = spec.size, spec.nbytes, spec.charge
+        self.row = spec.row
+        self.holders, self.sizes, self.homes = spec.holders, spec.sizes, spec.homes
         self.name, self.offset, self.address, self.slot = name, offset, address, slot
         self.freed = False
         self.block: Any = None

@@ -17,7 +17,7 @@ import numpy as np
 from pyshmem.errors import HeapError
 from pyshmem.heap import memory
 from pyshmem.heap.block import Block, add_to_word
-from pyshmem.heap.request import LINE, round_up
+from pyshmem.heap.spec import LINE, round_up
 from scoll import Group
 from scoll.errors import ExhaustedError
 

@@ -12,7 +12,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from pyshmem.heap.block import Extent
-from pyshmem.heap.request import Holders, Maximum
+from pyshmem.heap.spec import Holders, Maximum
 
 
 class Dropped:

@@ -88,7 +88,7 @@ class Instance:
             return True
         senders = world.size - int(np.unique(world.nodes, return_counts=True)[1].min())
         self.network = self.deadlock_detector.network = Network(
-            world.comm, world.highest_tag, senders, heap.base, heap.stride, window
+            world.comm, world.highest_tag, senders, heap.addresses, heap.node_addresses, window
         )
         if not settings[config.PROGRESS_THREAD]:
             return False

@@ -11,6 +11,8 @@ cdef struct Link:
     int highest_tag
     char *heap
     size_t heap_size
+    char *node  # the heaps of this node, one after the other
+    size_t node_size
     Py_ssize_t packet_size
     Py_ssize_t credit  # bytes that one context may have on their way to one PE
     uint64_t sent  # packets

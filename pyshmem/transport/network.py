@@ -7,7 +7,7 @@ import os
 from typing import Any
 
 import cython
-from cython import NULL, cast, p_char, size_t
+from cython import cast, p_char, size_t
 from cython.cimports.pyshmem.transport import completion, inbox, outbox
 from cython.cimports.pyshmem.transport.link import link
 from cython.cimports.pyshmem.transport.wire import LARGEST_PACKET, SMALLEST_PACKET
@@ -22,13 +22,14 @@ _MOST_CREDIT = 1 << 20
 
 
 class Network:
-    """Making one is collective over ``comm``. ``heap`` is the address of this PE's.
+    """Making one is collective over ``comm``.
 
+    ``heap`` has the addresses of this PE's, and ``node`` those of all heaps of its node.
     ``senders`` is the most PEs that any PE has outside its node.
     """
 
     def __init__(
-        self, comm: Any, highest_tag: int, senders: int, heap: int, heap_size: int, window: bool
+        self, comm: Any, highest_tag: int, senders: int, heap: range, node: range, window: bool
     ) -> None:
         from mpi4py import MPI
 
@@ -36,13 +37,14 @@ class Network:
         self.comm.Set_errhandler(MPI.ERRORS_RETURN)
         self._window = None
         if window:
-            memory = MPI.buffer.fromaddress(heap, heap_size)
+            memory = MPI.buffer.fromaddress(heap.start, len(heap))
             self._window = MPI.Win.Create(memory, comm=self.comm)
             self._window.Set_errhandler(MPI.ERRORS_RETURN)
             self._window.Lock_all(MPI.MODE_NOCHECK)
         link.comm, link.window = self.comm.handle, self._window.handle if self._window else 0
         link.me, link.pes, link.highest_tag = comm.Get_rank(), comm.Get_size(), highest_tag
-        link.heap, link.heap_size = cast(p_char, cast(size_t, heap)), heap_size
+        link.heap, link.heap_size = cast(p_char, cast(size_t, heap.start)), len(heap)
+        link.node, link.node_size = cast(p_char, cast(size_t, node.start)), len(node)
         link.credit = max(SMALLEST_PACKET, min(_MOST_CREDIT, _FLOOD // senders))
         link.packet_size = max(SMALLEST_PACKET, min(LARGEST_PACKET, link.credit // 4)) & -8
         link.sent = link.applied = 0
@@ -69,7 +71,7 @@ class Network:
             self._window.Unlock_all()
             self._window.Free()
         self.comm.Free()
-        link.heap, link.heap_size, link.window = NULL, 0, 0
+        link.heap_size = link.node_size = link.window = 0
 
 
 @cython.cfunc

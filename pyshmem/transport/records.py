@@ -64,7 +64,7 @@ def put(
     room = declare(Room)
     if not (is_dense(target) and is_dense(source)):
         return _in_runs(to, target, source, True, False, address(room))
-    if link.window:
+    if link.window and to.offset < wire.IN_NODE:
         return window.transfer(to.outbox, to.pe, to.offset, source.data, nbytes, True, blocking)
     if nbytes < _BULK_PUT:
         return put_bytes(to, source.data, nbytes)
@@ -77,7 +77,7 @@ def get(
     """Get a view that is laid out like ``source`` into ``target``."""
     nbytes: Py_ssize_t = source.count * source.itemsize
     if is_dense(target) and is_dense(source):
-        if link.window:
+        if link.window and of.offset < wire.IN_NODE:
             return window.transfer(
                 of.outbox, of.pe, of.offset, target.data, nbytes, False, blocking
             )

@@ -188,14 +188,18 @@ def _reply_is_whole(serving: pointer[Serving]) -> cython.bint:
 @cython.exceptval(check=False)
 def _in_heap(offset: size_t, step: Py_ssize_t, count: Py_ssize_t, size: size_t) -> p_char:
     """Return the address of the first of some evenly spaced elements, if all are in the heap."""
-    if count < 1 or size > link.heap_size or offset > link.heap_size - size:
+    start: p_char = link.heap
+    room: size_t = link.heap_size
+    if offset >= cast(size_t, wire.IN_NODE):
+        start, room, offset = link.node, link.node_size, offset - wire.IN_NODE
+    if count < 1 or size > room or offset > room - size:
         return NULL
     if count > 1 and step:
-        space: size_t = link.heap_size - size - offset if step > 0 else offset
+        space: size_t = room - size - offset if step > 0 else offset
         distance: size_t = step if step > 0 else -cast(size_t, step)
         if cast(size_t, count - 1) > space // distance:
             return NULL
-    return link.heap + offset
+    return start + offset
 
 
 @cython.cfunc

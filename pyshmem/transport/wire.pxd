@@ -2,7 +2,7 @@
 #
 # A packet is one MPI message with REQUEST_TAG: a Header, then records. A record is made of 64-bit
 # words. The first is `offset << 16 | detail << 4 | kind`, where `offset` is a place in the target's
-# heap. Data is padded to whole words.
+# heap, or from IN_NODE up, in the heaps of its node. Data is padded to whole words.
 #
 # kind         detail          further words                       adds to the reply
 # PUT_BYTES    nbytes          data
@@ -18,7 +18,10 @@
 # A bulk record is the last of its packet. The data of a PUT_BULK follows in a message of its own,
 # with the header's tag plus 1. An operation is `op | type << 4`, as in atomic.pxd, and FETCHES.
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
+
+cdef extern from *:
+    const int64_t IN_NODE "((int64_t)1 << 47)"
 
 cdef struct Header:
     int32_t source

@@ -34,7 +34,7 @@ class Ticket(NamedTuple):
     token: int  # a random number, which only the job knows
 
 
-class Mapping:
+class MappedRange:
     """The addresses from ``start`` to ``end``, which are unmapped when this object dies."""
 
     def __init__(self, start: int, end: int) -> None:
@@ -55,12 +55,12 @@ class Segment:
         self.size = size
         self.descriptor = descriptor
         self.ticket = Ticket(0, -1, 0)
-        self._mappings: list[Mapping] = []
+        self._mappings: list[MappedRange] = []
         self._offer: Offer | None = None
         try:
             anonymous = mmap.MAP_ANONYMOUS | _MAP_NORESERVE
             start = _map(0, size + align, _PROT_NONE, mmap.MAP_PRIVATE | anonymous, -1, 0)
-            self._mappings.append(Mapping(start, start + size + align))
+            self._mappings.append(MappedRange(start, start + size + align))
             self.address = start + -start % align
             flags = mmap.MAP_SHARED | _MAP_FIXED | (anonymous if descriptor < 0 else 0)
             offset = 0 if descriptor < 0 else align  # the header comes first
@@ -123,11 +123,11 @@ class Segment:
         """Call ``madvise`` on whole pages, and tell whether it worked."""
         return not _libc.madvise(address, nbytes, advice)
 
-    def split_off(self, start: int, end: int) -> Mapping:
+    def split_off(self, start: int, end: int) -> MappedRange:
         """Return some whole pages, which can then outlive the rest. Go in ascending order."""
         rest = self._mappings[-1]
         last, rest.end = rest.end, start
-        self._mappings += [Mapping(start, end), Mapping(end, last)]
+        self._mappings += [MappedRange(start, end), MappedRange(end, last)]
         return self._mappings[-2]
 
     def __del__(self) -> None:

@@ -53,34 +53,32 @@ class Holders:
         return maximum(numbers)
 
 
-class Request(NamedTuple):
+class ExtentSpec(NamedTuple):
     """An array of ``nbytes`` on this PE. Both tables go by rank.
 
-    An uneven array has the ``sizes`` of all members. A shared one lies in the heap of one member
-    of each node, and ``homes`` tells how many heaps further on that is from each member's own.
+    An uneven array has the bytes of a ``row``, and the ``sizes`` of all members. A shared one lies
+    in the heap of one member of each node: ``homes`` tells where in each member's node that heap
+    starts, and each of the other members there is a ``guest``.
     """
 
     holders: Holders
     nbytes: int
     align: int
+    row: int = 0
     sizes: NDArray[np.int64] | None = None
     homes: NDArray[np.int64] | None = None
+    guest: bool = False
 
     @property
     def size(self) -> int:
         """The bytes of addresses that it takes in the heap of every member."""
         most = self.nbytes if self.sizes is None else int(self.sizes.max())
-        return round_up(max(most, 1), LINE)
-
-    @property
-    def home(self) -> int:
-        """How many heaps further on from this PE's own its array lies."""
-        return 0 if self.homes is None else int(self.homes[self.holders.rank])
+        return round_up(max(most, self.row, 1), LINE)
 
     @property
     def charge(self) -> int:
         """The bytes of memory that it takes in this PE's heap."""
-        return 0 if self.home else round_up(self.nbytes, LINE)
+        return 0 if self.guest else round_up(self.nbytes, LINE)
 
 
 def round_up(size: int, unit: int) -> int:
