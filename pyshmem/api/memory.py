@@ -264,7 +264,8 @@ def free(mem: Buffer) -> None:
     """Free an array or a block, after completing all puts and atomics.
 
     Arrays that are dropped on all PEs are reclaimed without this. Either way, the memory is reused
-    only once no PE has a view of it. A team's arrays outlive the team, and then can only be dropped.
+    only once no PE has a view of it. A team's array outlives the team, and can then only be
+    dropped.
     """
     constructors.free(mem)
 

@@ -139,7 +139,7 @@ class Remote:
             values = np.empty(offsets.shape, self.array.descr)
             only = key[0] if isinstance(key, tuple) and len(key) == 1 else key
             masked = not isinstance(only, tuple) and (
-                (np.asarray(only).dtype, np.ndim(only)) == (bool, self.array.ndim)
+                np.asarray(only).dtype.kind == "b" and np.ndim(only) == self.array.ndim
             )
             rows = np.atleast_1d(values)
             rows[np.ones(len(rows), bool) if masked else np.arange(len(rows))] = value

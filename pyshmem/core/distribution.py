@@ -1,8 +1,8 @@
 # cython: language_level=3
 """Allocations of a team, uneven ones and shared ones: who has them, how much, and where.
 
-The allocation map marks them as ``DISTRIBUTED_BLOCK``, which keeps them off the fast path, and their
-slot leads to a ``Distribution``. While there are none, no access looks for one.
+The allocation map marks them as ``DISTRIBUTED_BLOCK``, which keeps them off the fast path.
+Their slot leads to a ``Distribution``. While there are none, no access looks for one.
 """
 
 from __future__ import annotations

@@ -13,8 +13,10 @@ import cython
 from cython import NULL, Py_ssize_t, address, cast, p_char, pointer, size_t
 from cython.cimports.libc.stdint import int64_t
 from cython.cimports.libc.stdlib import free
+from cython.cimports.pyshmem.core.access import distribution_at
+from cython.cimports.pyshmem.core.distribution import Distribution, distributions
 from cython.cimports.pyshmem.transport.view import is_dense, move, packed
-from cython.cimports.scoll.call import Call, Traits, aim, arriving, traits
+from cython.cimports.scoll.call import BROADCAST, Call, Traits, aim, arriving, traits
 from cython.cimports.scoll.core.request import announce_work, dispatch, prepare
 from cython.cimports.scoll.platform.memory import allocate
 from cython.cimports.scoll.platform.reduce import ReduceLoop
@@ -118,6 +120,7 @@ def _stage_in(collective: pointer[Collective]) -> cython.int:
         or cast(size_t, target.data) & misaligned
         or collective.element.fields != NULL
         or not is_dense(target)
+        or (distributions.count and call.operation != BROADCAST and _is_shared(target.data))
     )
     reads: cython.bint = not trait.rooted or call.root == call.rank
     copy_source: cython.bint = reads and (
@@ -152,6 +155,18 @@ def _stage_in(collective: pointer[Collective]) -> cython.int:
     elif collective.target_unused and trait.rooted:
         call.target = call.source
     return OK
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _is_shared(data: p_char) -> cython.bint:
+    """Tell whether other members may have the same memory as their target.
+
+    Such a target must get only final values, but algorithms keep partial ones in theirs.
+    """
+    spread: pointer[Distribution] = distribution_at(data)
+    return spread != NULL and spread.homes != NULL
 
 
 @cython.cfunc

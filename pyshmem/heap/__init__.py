@@ -27,6 +27,7 @@ from scoll.checking.codes import mix
 
 __all__ = ["LINE", "SCRATCH", "Heap"]
 
+_OF_OTHERS = ". What a larger team has dropped comes back at that team's next allocation"
 _NOWHERE = 2**62  # in place of an offset: this PE has no room
 
 
@@ -202,6 +203,7 @@ class Heap:
             self._in_use -= extent.size
 
     def _refusal(self, spec: ExtentSpec, backed: bool) -> HeapError:
+        others = "" if spec.holders.everyone else _OF_OTHERS
         nbytes = spec.nbytes if spec.sizes is None else int(spec.sizes.max())
         if backed and self.size < memory.installed():  # or else a larger heap would not help
             return HeapError(
@@ -209,12 +211,13 @@ class Heap:
                 f"of its {self.size:,} are in use, and the largest gap is "
                 f"{self._space.largest():,}. "
                 "Raise SHMEM_SYMMETRIC_SIZE, or drop arrays (a view on any PE keeps its block)"
+                + others
             )
         whose = "its one copy" if spec.homes is not None else "each of its PEs"
         return HeapError(
             f"a node lacks the memory for {nbytes:,} bytes on {whose}. The PEs of this one have "
-            f"allocated {self._pages.charge(0):,} bytes, and {memory.available():,} are available. "
-            "Allocate less, or use more nodes"
+            f"allocated {self._pages.charge(0):,} bytes, and {memory.available():,} are "
+            "available. Allocate less, or use more nodes" + others
         )
 
 

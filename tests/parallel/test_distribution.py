@@ -85,6 +85,19 @@ def test_a_shared_array_as_the_source_of_a_collective_and_after_realloc():
     assert pyshmem.ptr(table, NEIGHBOURS[-1]).ctypes.data == table.ctypes.data
 
 
+@pytest.mark.parametrize("length", [5, 100_000])
+def test_a_shared_array_as_the_target_of_a_collective(setup, length):
+    table = pyshmem.shared(length, int)
+    pyshmem.sum_reduce(table, np.arange(length) + ME)
+    pyshmem.sync_all()
+    assert_equal(table, NPES * np.arange(length) + EVERYONE.sum())
+    pyshmem.sync_all()
+    if ME == NPES - 1:
+        table[:] = -np.arange(length)
+    pyshmem.broadcast(table, table, NPES - 1)
+    assert_equal(table, -np.arange(length))
+
+
 def test_a_teams_array_is_symmetric_among_its_members_and_refused_elsewhere():
     for name, (team, members, _) in LIBRARY.shapes.items():
         if ME not in members:
@@ -148,6 +161,7 @@ def test_every_kind_is_reclaimed_by_any_team_that_has_all_its_holders(stopped):
         for _ in range(2):
             pyshmem.shared(most, "u1")
             pyshmem.zeros(most - ME, "u1", uneven=True)
+            pyshmem.empty(0)  # a smaller team cannot reclaim what all PEs hold
             with pyshmem.TEAM_WORLD.split_strided(NPES - 1, -2) as team:
                 if team:
                     pyshmem.zeros(most, "u1", team=team)
