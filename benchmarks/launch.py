@@ -32,6 +32,7 @@ def main() -> None:
     env = launcher.ALLOW_ROOT | EVERY_JOB
     if len(counts) > 1:
         command = hosts.command(counts, program, report=os.devnull)
+        env["OMPI_MCA_osc"] = "^ucx"  # which over TCP only prints an error for each window
         if launcher.kind() == "intel":  # it overlooks its own drivers, and the hosts' slots
             env["I_MPI_PERHOST"] = str(counts[0])
             env["FI_PROVIDER_PATH"] = f"{sys.prefix}/lib/libfabric"

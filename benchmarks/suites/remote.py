@@ -206,7 +206,7 @@ def _atomics_on_a_computing_pe(seconds: float, pause: float) -> list[float]:
 def _loop_seconds(seconds: float, **settings: str) -> list[float]:
     """Time rounds of a Python loop, each long enough for the thread to wake several times."""
     with running(**settings):
-        time.sleep(min(seconds, QUIET_SPELL))
+        time.sleep(min(8 * seconds, QUIET_SPELL))
         times, end = [], perf_counter() + seconds
         while perf_counter() < end or not times:
             start, total = perf_counter(), 0
@@ -230,7 +230,7 @@ def progress(run: Run) -> Iterator[Row]:
             yield Row(op, 0, {OURS: 1e6 * max(times)})
         for op, _ in run.cells(["computing_without_traffic"]):
             samples: dict[str, list[float]] = {OURS: [], "no thread": []}
-            for _ in range(TURNS):
+            for _ in range(4 * TURNS):
                 for name, thread in zip(samples, "10", strict=True):
-                    samples[name] += _loop_seconds(run.seconds / 2, PYSHMEM_PROGRESS_THREAD=thread)
+                    samples[name] += _loop_seconds(run.seconds / 8, PYSHMEM_PROGRESS_THREAD=thread)
             yield Row(op, 0, {name: 1e6 * median(times) for name, times in samples.items()})
