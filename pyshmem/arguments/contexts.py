@@ -147,7 +147,8 @@ def _let_go(key: tuple[int, int]) -> cython.void:
 
 def completed(status: cython.int) -> cython.int:
     """Finish a call that completes operations: raise for an error, or let their arrays go."""
-    raise_for(status)
+    if status != OK:
+        raise_for(status)
     if _kept:
         with _kept_lock:
             for key in list(_kept):
@@ -175,6 +176,8 @@ def order(ctx: object) -> cython.int:
 
 def complete(ctx: object) -> cython.int:
     """Complete the operations of a ``ctx`` argument."""
+    if ctx is None:  # the commonest case, which the core can check by itself
+        return completed(ordering.quiet(NULL))
     return 0 if _is_invalid(ctx) else completed(ordering.quiet(context_of(ctx)))
 
 
