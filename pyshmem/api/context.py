@@ -7,7 +7,7 @@ from typing import Self
 
 from pyshmem import errors
 from pyshmem.api.team import Team, one_setting
-from pyshmem.arguments import checks
+from pyshmem.arguments import integers
 from pyshmem.arguments.contexts import DEFAULT, CtxCore, CtxHandle, core_of
 from pyshmem.constants import CTX, CTX_SESSION_BATCH
 from pyshmem.job import JOB
@@ -53,7 +53,7 @@ class Ctx(CtxHandle):
     def create(options: int = 0, team: Team | None = None) -> Ctx:
         """Make a context on ``team``, with ``CTX`` flags. No other PE has to call."""
         core = JOB.team(team)
-        if checks.whole(options, "options") & ~_ALL_OPTIONS:
+        if integers.whole(options, "options") & ~_ALL_OPTIONS:
             raise errors.ArgumentError(f"options must be made of the CTX flags, not {options}")
         ctx = Ctx()
         ctx._core = CtxCore(core)
@@ -80,7 +80,7 @@ class Ctx(CtxHandle):
         The hints are checked and, as the specification allows, change nothing.
         """
         core_of(self)
-        if checks.whole(options, "options") & ~CTX_SESSION_BATCH:
+        if integers.whole(options, "options") & ~CTX_SESSION_BATCH:
             raise errors.ArgumentError(f"options must be 0 or CTX_SESSION_BATCH, not {options}")
         one_setting("total_ops", config, kwargs)
 

@@ -23,7 +23,7 @@ from numpy.typing import DTypeLike
 
 from pyshmem.api.team import Team
 from pyshmem.api.types import Array, Buffer, Values
-from pyshmem.arguments import checks, constructors
+from pyshmem.arguments import checks, constructors, integers
 from pyshmem.arguments.constructors import ANYTHING, ONES, ZEROS, HeapOptions
 
 __all__ = [
@@ -239,7 +239,7 @@ def alloc(
     uneven: bool = False,
 ) -> memoryview:
     """Allocate a symmetric block of ``count`` times ``size`` bytes, which are zero if ``clear``."""
-    nbytes = checks.at_least(0, count, "count") * checks.at_least(0, size, "size")
+    nbytes = integers.at_least(0, count, "count") * integers.at_least(0, size, "size")
     options = HeapOptions(align, hints, team, uneven)
     return constructors.new(nbytes, np.uint8, "C", options, ZEROS if clear else ANYTHING).data
 

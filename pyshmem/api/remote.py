@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from cython.cimports.pyshmem.arguments import checks, indexing, symmetric
+from cython.cimports.pyshmem.arguments import checks, indexing, integers, symmetric
 from cython.cimports.pyshmem.job import job
 
 from pyshmem.arguments.indexing import Remote
@@ -30,13 +30,13 @@ def team_ptr(team: Team | None, target: Buffer, pe: Index) -> Array | None:
 
 def pe_accessible(pe: Index) -> bool:
     """Tell whether ``pe`` is the number of a PE."""
-    return 0 <= checks.whole(pe, "pe") < job.team(None).size
+    return 0 <= integers.whole(pe, "pe") < job.team(None).size
 
 
 def addr_accessible(addr: Buffer, pe: Index) -> bool:
     """Tell whether ``addr`` is a symmetric array and ``pe`` the number of a PE that has it."""
     array = checks.readable(addr, "addr")
-    return pe_accessible(pe) and symmetric.is_on(array, checks.whole(pe, "pe"))
+    return pe_accessible(pe) and symmetric.is_on(array, integers.whole(pe, "pe"))
 
 
 def remote(a: Buffer, pe: Index, ctx: Ctx | None = None, team: Team | None = None) -> Remote:

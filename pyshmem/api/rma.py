@@ -6,7 +6,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from cython.cimports.pyshmem.arguments import checks, contexts, transfers
+from cython.cimports.pyshmem.arguments import contexts, integers, transfers
 from cython.cimports.pyshmem.arguments.contexts import context_of
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def put(
     ``size`` elements go, in C order; by default all of ``source``. The source may be reused on
     return. The data is sure to have arrived after ``quiet`` or ``barrier_all``.
     """
-    transfers.transfer(context_of(ctx), True, target, source, checks.whole(pe, "pe"), size, True)
+    transfers.transfer(context_of(ctx), True, target, source, integers.whole(pe, "pe"), size, True)
 
 
 def get(
@@ -48,21 +48,23 @@ def get(
 
     ``size`` elements come, in C order; by default all of ``source``. They are there on return.
     """
-    transfers.transfer(context_of(ctx), False, target, source, checks.whole(pe, "pe"), size, True)
+    transfers.transfer(context_of(ctx), False, target, source, integers.whole(pe, "pe"), size, True)
 
 
 def put_nbi(
     target: Buffer, source: Buffer, pe: Index, size: Index | None = None, ctx: Ctx | None = None
 ) -> None:
     """Start a ``put``. The source is kept alive, and must not change, until ``quiet``."""
-    transfers.transfer(context_of(ctx), True, target, source, checks.whole(pe, "pe"), size, False)
+    transfers.transfer(context_of(ctx), True, target, source, integers.whole(pe, "pe"), size, False)
 
 
 def get_nbi(
     target: Buffer, source: Buffer, pe: Index, size: Index | None = None, ctx: Ctx | None = None
 ) -> None:
     """Start a ``get``. The target is kept alive until ``quiet``, and has the data after it."""
-    transfers.transfer(context_of(ctx), False, target, source, checks.whole(pe, "pe"), size, False)
+    transfers.transfer(
+        context_of(ctx), False, target, source, integers.whole(pe, "pe"), size, False
+    )
 
 
 def iput(

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 from pyshmem import call_kinds, errors
-from pyshmem.arguments import checks, contexts
+from pyshmem.arguments import contexts, integers
 from pyshmem.job import JOB, TeamCore, TeamHandle
 
 if TYPE_CHECKING:
@@ -94,10 +94,10 @@ class Team(TeamHandle):
         those left out get the invalid team. The one key of ``config`` is ``num_contexts``.
         """
         core = JOB.team(self)
-        start, stride = checks.member(core, start, "start"), checks.whole(stride, "stride")
+        start, stride = integers.member(core, start, "start"), integers.whole(stride, "stride")
         if size is None:
             size = len(range(start, core.size if stride > 0 else -1, stride)) if stride else 1
-        size = checks.at_least(1, size, "size")
+        size = integers.at_least(1, size, "size")
         if not 0 <= start + stride * (size - 1) < core.size or (stride == 0 and size > 1):
             raise errors.ArgumentError(
                 f"start={start}, stride={stride} and size={size} do not name {size} different "
@@ -116,7 +116,7 @@ class Team(TeamHandle):
         The last row may be short. All PEs of this team call it.
         """
         core = JOB.team(self)
-        xrange = checks.at_least(1, xrange, "xrange")
+        xrange = integers.at_least(1, xrange, "xrange")
         xcontexts, ycontexts = (
             one_setting("num_contexts", xconfig),
             one_setting("num_contexts", yconfig),
@@ -172,7 +172,7 @@ class Team(TeamHandle):
         The defaults are this PE and the world.
         """
         core, other = JOB.team(self), JOB.team(team)
-        member = core.pe_of(core.rank if pe is None else checks.member(core, pe))
+        member = core.pe_of(core.rank if pe is None else integers.member(core, pe))
         return other.router.group.rank_of(member)
 
     def create_ctx(self, options: int = 0) -> Ctx:
@@ -189,9 +189,9 @@ def active_set(start: int, log_stride: int, size: int) -> Team:
     the root's target alone.
     """
     world = JOB.team(None)
-    stride = 1 << min(checks.at_least(0, log_stride, "log_stride"), 32)
-    members = range(checks.member(world, start, "start"), world.size, stride)
-    if len(members) < checks.at_least(1, size, "size"):
+    stride = 1 << min(integers.at_least(0, log_stride, "log_stride"), 32)
+    members = range(integers.member(world, start, "start"), world.size, stride)
+    if len(members) < integers.at_least(1, size, "size"):
         raise errors.ArgumentError(f"the active set runs past the last PE, {world.size - 1}")
     if world.rank not in members[:size]:
         raise errors.ArgumentError(
@@ -221,7 +221,7 @@ def one_setting(name: str, *configs: Config | None) -> int:
         for key, value in (config or {}).items():
             if str(key).strip().lower() != name:
                 raise errors.ArgumentError(f"the one setting here is {name}, not {key!r}")
-            count = checks.at_least(0, value, name)
+            count = integers.at_least(0, value, name)
     return count
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from cython.cimports.pyshmem.arguments import allreduce as reduction
 from cython.cimports.pyshmem.arguments import bcast as broadcasting
-from cython.cimports.pyshmem.arguments import checks, rows
+from cython.cimports.pyshmem.arguments import integers, rows
 from cython.cimports.pyshmem.arguments.collectives import op_index
 from cython.cimports.pyshmem.arguments.task import Task, new_task
 
@@ -42,7 +42,7 @@ def allreduce(x: Values, op: OP | str = "sum", team: Team | None = None) -> Any:
 def bcast(x: Values | None, root: Index, team: Team | None = None) -> Any:
     """Return a copy of the ``x`` of PE ``root``. What the others give, such as None, is ignored."""
     task: Task = new_task(team)
-    return broadcasting.bcast(task, x, checks.member(task.team, root, "root"))
+    return broadcasting.bcast(task, x, integers.member(task.team, root, "root"))
 
 
 @startable

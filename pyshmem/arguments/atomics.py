@@ -9,7 +9,7 @@ import cython
 from cython import NULL, address, cast, declare, p_char, pointer
 from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import int64_t, uint64_t
-from cython.cimports.pyshmem.arguments import checks, numbers
+from cython.cimports.pyshmem.arguments import checks, integers, numbers
 from cython.cimports.pyshmem.arguments.contexts import context_of, settle
 from cython.cimports.pyshmem.core import access
 from cython.cimports.pyshmem.core.state import Context
@@ -31,7 +31,7 @@ _OPS = declare(
 
 def operation(op: object) -> cython.int:
     """Return the operation that an ``op`` argument names."""
-    return checks.named(_OPS, op, "op")
+    return integers.named(_OPS, op, "op")
 
 
 def atomic(
@@ -45,7 +45,7 @@ def atomic(
 ) -> object:
     """Make an operation. ``fetch`` is the array for the old value, ``DROPPED`` or ``RETURNED``."""
     context: pointer[Context] = context_of(ctx)
-    peer: int64_t = checks.whole(pe, "pe")
+    peer: int64_t = integers.whole(pe, "pe")
     name: str = "source" if op == FETCH else "target"
     array: cnp.ndarray = checks.single(
         checks.readable(target, name) if op == FETCH else checks.writable(target, name), name

@@ -11,7 +11,7 @@ import numpy as np
 from cython import NULL, Py_ssize_t, address, cast, declare, p_char, pointer, size_t
 from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import int64_t
-from cython.cimports.pyshmem.arguments import checks, contexts, numbers, uneven
+from cython.cimports.pyshmem.arguments import checks, contexts, integers, numbers, uneven
 from cython.cimports.pyshmem.core import batches
 from cython.cimports.pyshmem.core.access import check_view, job_pe
 from cython.cimports.pyshmem.core.distribution import distributions
@@ -216,7 +216,7 @@ def _word_type(op: cython.int, dtype: cnp.dtype) -> cython.int:
 
 @cython.cfunc
 def _row_shape(array: ndarray, axis: object) -> tuple[int, ...]:
-    if checks.whole(axis, "axis") != 0 or cnp.PyArray_NDIM(array) == 0:
+    if integers.whole(axis, "axis") != 0 or cnp.PyArray_NDIM(array) == 0:
         raise errors.ArgumentError(
             f"axis is {axis} for an array of {cnp.PyArray_NDIM(array)} dimensions, but must be "
             "None for elements or 0 for rows; for another axis use np.moveaxis(array, axis, 0)"
@@ -238,7 +238,7 @@ def _offsets(array: Any, indices: Any, rows: cython.bint) -> object:
 def _integers(given: object, name: str) -> ndarray:
     """Return ``index`` or ``pe`` as int64. Too large a number stays so, to be refused later."""
     if type(given) is int:
-        return cnp.PyArray_FROM_OT(checks.whole(given, name), cnp.NPY_INT64)
+        return cnp.PyArray_FROM_OT(integers.whole(given, name), cnp.NPY_INT64)
     array: ndarray = checks.values(given, name)
     if array.descr is _INT64:
         return array

@@ -1,20 +1,22 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, initializedcheck=False
-"""Checking arguments. ``name`` is always the parameter's, for the message."""
+"""What an argument means as an array, and whether its dtype can travel.
+
+``name`` is always the parameter's, for the message.
+"""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
 import cython
-from cython import NULL, Py_ssize_t, address, cast
+from cython import Py_ssize_t, cast
 from cython.cimports import numpy as cnp
-from cython.cimports.cpython.long import PyLong_AsLongAndOverflow
 
 from pyshmem import errors
 from pyshmem.arguments import dtypes, foreign
 
 if TYPE_CHECKING:
-    from cython.cimports.pyshmem.arguments.checks import DType, TeamCore, clipped, ndarray
+    from cython.cimports.pyshmem.arguments.checks import DType, ndarray
 
 cnp.import_array()
 
@@ -92,12 +94,6 @@ def size_of(array: ndarray) -> Py_ssize_t:
     return count
 
 
-def blocks_in(array: ndarray, stride: Py_ssize_t, block: Py_ssize_t) -> Py_ssize_t:
-    """Count the blocks of ``block`` elements, ``stride`` apart, that fit in an array."""
-    count: Py_ssize_t = size_of(array)
-    return count if stride == 1 else 0 if count < block else (count - block) // stride + 1
-
-
 def single(array: ndarray, name: str) -> ndarray:
     """Refuse an array that has not one element."""
     if size_of(array) != 1:
@@ -125,65 +121,3 @@ def movable(dtype: Any) -> cython.int:
             "use numbers, or strings or records of a fixed size, or send objects over team.comm"
         )
     return 0
-
-
-def whole(number: object, name: str) -> Py_ssize_t:
-    """Return an integer. One that is too large becomes the largest, for a range check to refuse."""
-    overflow: cython.int = 0
-    if type(number) is int:
-        value: Py_ssize_t = PyLong_AsLongAndOverflow(number, address(overflow))
-        if not overflow:
-            return value
-    elif not hasattr(number, "__index__"):
-        raise errors.ArgumentTypeError(f"{name} must be an integer, not {type(number).__name__}")
-    return clipped(number, NULL)
-
-
-def at_least(least: Py_ssize_t, number: object, name: str) -> Py_ssize_t:
-    """Return an integer that is ``least`` or more."""
-    value: Py_ssize_t = whole(number, name)
-    if value < least:
-        raise errors.ArgumentError(f"{name} must be at least {least}, not {number}")
-    return value
-
-
-def member(team: TeamCore, pe: object, name: str = "pe") -> cython.int:
-    """Return the number of a PE in its team."""
-    rank: Py_ssize_t = whole(pe, name)
-    if not 0 <= rank < team.size:
-        raise errors.PEError(
-            f"{name} is {pe}, but the team has {team.size} PEs, numbered 0 to {team.size - 1}"
-        )
-    return rank
-
-
-def amount(size: object, available: Py_ssize_t, name: str) -> Py_ssize_t:
-    """Return how many of a source's ``available`` elements a ``size`` argument asks for."""
-    if size is None:
-        return available
-    count: Py_ssize_t = whole(size, "size")
-    if not 0 <= count <= available:
-        raise errors.SizeError(f"size is {size}, but {name} allows 0 to {available}")
-    return count
-
-
-def holds(room: Py_ssize_t, needed: Py_ssize_t, name: str) -> cython.int:
-    """Refuse a target that is too small."""
-    if room < needed:
-        raise errors.SizeError(
-            f"{name} has room for {room} elements but would get {needed}; "
-            "make it larger, or send fewer with size="
-        )
-    return 0
-
-
-def named(table: dict[Any, int], key: object, name: str) -> cython.int:
-    """Look up a member of an enumeration, or its name in any case."""
-    if isinstance(key, (str, int)):
-        found = table.get(key)
-        if found is None and isinstance(key, str):
-            found = table.get(key.strip().lower())
-        if found is not None:
-            return found
-    choices = ", ".join([choice for choice in table if isinstance(choice, str)])
-    raise errors.ArgumentError(f"{name} is {key!r}, but must be one of: {choices}")

@@ -10,7 +10,7 @@ import numpy as np
 from cython import NULL, Py_ssize_t, address, declare, p_char, pointer
 from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import int64_t
-from cython.cimports.pyshmem.arguments import checks, contexts
+from cython.cimports.pyshmem.arguments import checks, contexts, integers
 from cython.cimports.pyshmem.arguments.task import Task, new_task, starting, task_on
 from cython.cimports.pyshmem.core import collectives, plans
 from cython.cimports.pyshmem.core.failures import ALL_ELEMENTS, raise_for
@@ -36,7 +36,7 @@ _SYNC = declare(Kind, call_kinds.SYNC)
 
 def op_index(op: object) -> cython.int:
     """Return the position of an ``op`` argument in ``OP``."""
-    return OP_SUM if op is _SUM or op is _SUM_BY_NAME else checks.named(_OPS, op, "op")
+    return OP_SUM if op is _SUM or op is _SUM_BY_NAME else integers.named(_OPS, op, "op")
 
 
 def barrier_all() -> object:
@@ -74,12 +74,12 @@ def _task_for(target: object, source: object, team: object) -> Task:
 @cython.inline
 @cython.exceptval(-2, check=True)
 def _size(size: object) -> Py_ssize_t:
-    return ALL_ELEMENTS if size is None else max(checks.whole(size, "size"), ALL_ELEMENTS + 1)
+    return ALL_ELEMENTS if size is None else max(integers.whole(size, "size"), ALL_ELEMENTS + 1)
 
 
 def broadcast(target: object, source: object, root: object, size: object, team: object) -> object:
     task: Task = _task_for(target, source, team)
-    first: Py_ssize_t = checks.whole(root, "root")
+    first: Py_ssize_t = integers.whole(root, "root")
     raise_for(plans.plan_broadcast(address(task.collective), first, _size(size)))
     return task.run(NULL)
 
@@ -114,8 +114,8 @@ def alltoalls(
     target: object, source: object, tst: object, sst: object, size: object, team: object
 ) -> object:
     task: Task = _task_for(target, source, team)
-    target_stride: Py_ssize_t = checks.whole(tst, "tst")
-    source_stride: Py_ssize_t = checks.whole(sst, "sst")
+    target_stride: Py_ssize_t = integers.whole(tst, "tst")
+    source_stride: Py_ssize_t = integers.whole(sst, "sst")
     raise_for(
         plans.plan_alltoalls(address(task.collective), target_stride, source_stride, _size(size))
     )

@@ -9,7 +9,7 @@ import cython
 from cython import NULL, Py_ssize_t, address, cast, declare, p_const_char, pointer
 from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import int64_t, uint64_t
-from cython.cimports.pyshmem.arguments import checks, numbers
+from cython.cimports.pyshmem.arguments import checks, integers, numbers
 from cython.cimports.pyshmem.core import conditions
 from cython.cimports.pyshmem.core.conditions import ALL, ANY, SOME, Condition
 from cython.cimports.pyshmem.core.failures import raise_for
@@ -72,7 +72,7 @@ def poll(
     view_of(address(condition.view), array, count)
     condition.call, condition.mode = call, ALL if single else mode
     condition.is_signed = dtype.kind == b"i"
-    condition.outcomes = checks.named(_OUTCOMES, cmp, "cmp")
+    condition.outcomes = integers.named(_OUTCOMES, cmp, "cmp")
     condition.values, condition.skipped = NULL, NULL
     if vector:
         exact = numbers.exactly(value, dtype, "values")

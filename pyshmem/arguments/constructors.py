@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyshmem import call_kinds, errors
-from pyshmem.arguments import checks, collectives, contexts, conversion, layout
+from pyshmem.arguments import checks, collectives, contexts, conversion, integers, layout
 from pyshmem.arguments.symmetric import block_of
 from pyshmem.constants import MALLOC
 from pyshmem.heap.block import Block
@@ -178,11 +178,11 @@ def _row_bytes(laid: layout.Layout) -> int:
 
 
 def _alignment(options: HeapOptions) -> int:
-    if options.hints is not None and checks.whole(options.hints, "hints") & ~_ALL_HINTS:
+    if options.hints is not None and integers.whole(options.hints, "hints") & ~_ALL_HINTS:
         raise errors.ArgumentError(f"hints must be made of the MALLOC flags, not {options.hints}")
     if options.align is None:
         return LINE
-    align: int = checks.whole(options.align, "align")
+    align: int = integers.whole(options.align, "align")
     if not 0 < align <= JOB.heap.alignment or align & (align - 1):
         raise errors.AlignmentError(
             f"align must be a power of two up to {JOB.heap.alignment} in this heap, not {align}"

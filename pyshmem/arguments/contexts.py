@@ -12,7 +12,7 @@ import numpy as np
 from cython import NULL, address, cast, declare, pointer, size_t
 from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import int64_t
-from cython.cimports.pyshmem.arguments import checks
+from cython.cimports.pyshmem.arguments import integers
 from cython.cimports.pyshmem.core import access, ordering
 from cython.cimports.pyshmem.core.failures import BAD_CONTEXT, raise_for
 from cython.cimports.pyshmem.core.state import state
@@ -187,7 +187,7 @@ def pe_quiet(pes: Any, ctx: object) -> cython.int:
         return 0
     if not np.iterable(pes):
         raise errors.ArgumentTypeError(f"pes must be PE numbers, such as [1, 2], not {pes!r}")
-    numbers: cnp.ndarray = np.array([checks.whole(pe, "pe") for pe in pes], np.int64)
+    numbers: cnp.ndarray = np.array([integers.whole(pe, "pe") for pe in pes], np.int64)
     data: pointer[int64_t] = cast(pointer[int64_t], cnp.PyArray_DATA(numbers))
     return completed(ordering.pe_quiet(context_of(ctx), data, len(numbers)))
 

@@ -13,6 +13,7 @@ from cython.cimports.pyshmem.arguments import (
     batches,
     checks,
     contexts,
+    integers,
     numbers,
     symmetric,
     transfers,
@@ -37,7 +38,7 @@ def peer_of(pe: object, ctx: object, team: object) -> cython.int:
     """Return the number in the job of a PE of ``team``, or of the team of ``ctx``."""
     context = declare(Context)
     contexts.numbered(ctx, team, address(context))
-    return raise_for(access.job_pe(address(context), checks.whole(pe, "pe")))
+    return raise_for(access.job_pe(address(context), integers.whole(pe, "pe")))
 
 
 def pointer_to(given: object, pe: cython.int, name: str) -> object:

@@ -10,7 +10,7 @@ import numpy as np
 from cython import NULL, Py_ssize_t, address, declare, p_char, pointer
 from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import int64_t, uint64_t
-from cython.cimports.pyshmem.arguments import checks, numbers
+from cython.cimports.pyshmem.arguments import checks, integers, numbers
 from cython.cimports.pyshmem.arguments.contexts import context_of, settle
 from cython.cimports.pyshmem.core import access, rma
 from cython.cimports.pyshmem.core.failures import ALL_ELEMENTS, raise_for
@@ -101,15 +101,15 @@ def transfer_blocks(
     view_of(address(to), written, checks.size_of(written))
     fro = declare(View)
     view_of(address(fro), read, checks.size_of(read))
-    peer: int64_t = checks.whole(pe, "pe")
+    peer: int64_t = integers.whole(pe, "pe")
     status: cython.int = rma.transfer_blocks(
         context,
         putting,
         address(to),
         address(fro),
-        checks.whole(tst, "tst"),
-        checks.whole(sst, "sst"),
-        checks.whole(bsize, "bsize"),
+        integers.whole(tst, "tst"),
+        integers.whole(sst, "sst"),
+        integers.whole(bsize, "bsize"),
         _count(nblocks),
         peer,
     )
@@ -127,13 +127,13 @@ def _field_pairs(target: cnp.ndarray, source: cnp.ndarray) -> list[object]:
 @cython.inline
 @cython.exceptval(-1, check=True)
 def _count(size: object) -> Py_ssize_t:
-    return ALL_ELEMENTS if size is None else max(checks.whole(size, "size"), ALL_ELEMENTS + 1)
+    return ALL_ELEMENTS if size is None else max(integers.whole(size, "size"), ALL_ELEMENTS + 1)
 
 
 def put_value(ctx: object, target: object, value: object, pe: object) -> cython.int:
     """Put one element."""
     context: pointer[Context] = context_of(ctx)
-    peer: int64_t = checks.whole(pe, "pe")
+    peer: int64_t = integers.whole(pe, "pe")
     array: cnp.ndarray = checks.single(checks.writable(target, "target"), "target")
     type: cython.int = numbers.plain_type(array.descr)
     if type < 0:
@@ -147,7 +147,7 @@ def put_value(ctx: object, target: object, value: object, pe: object) -> cython.
 def get_value(ctx: object, source: object, pe: object) -> object:
     """Get one element."""
     context: pointer[Context] = context_of(ctx)
-    peer: int64_t = checks.whole(pe, "pe")
+    peer: int64_t = integers.whole(pe, "pe")
     array: cnp.ndarray = checks.single(checks.readable(source, "source"), "source")
     type: cython.int = numbers.plain_type(array.descr)
     if type < 0:
@@ -172,7 +172,7 @@ def signal(ctx: object, signal: object, op: cython.int, value: object, pe: objec
     """Set or add to a signal."""
     context: pointer[Context] = context_of(ctx)
     bits: uint64_t = numbers.to_bits(value, UINT64, "value")
-    return raise_for(rma.signal(context, signal_word(signal), op, bits, checks.whole(pe, "pe")))
+    return raise_for(rma.signal(context, signal_word(signal), op, bits, integers.whole(pe, "pe")))
 
 
 def put_signal(
@@ -190,10 +190,10 @@ def put_signal(
     context: pointer[Context] = context_of(ctx)
     then: Signal = Signal(
         word=signal_word(signal),
-        op=checks.named(_SIGNAL_OPS, sigop, "sigop"),
+        op=integers.named(_SIGNAL_OPS, sigop, "sigop"),
         value=numbers.to_bits(value, UINT64, "value"),
     )
-    peer: int64_t = checks.whole(pe, "pe")
+    peer: int64_t = integers.whole(pe, "pe")
     return _transfer(context, True, target, source, peer, _count(size), blocking, address(then))
 
 

@@ -8,7 +8,7 @@ import threading
 from typing import TYPE_CHECKING, NoReturn
 
 from pyshmem import config, startup
-from pyshmem.arguments import checks
+from pyshmem.arguments import integers
 from pyshmem.constants import THREAD
 from pyshmem.errors import ArgumentError, ShmemError, StateError
 from pyshmem.job import JOB
@@ -61,7 +61,7 @@ class Lifecycle:
 
     def global_exit(self, status: int) -> NoReturn:
         """End the job."""
-        self.ending.global_exit(checks.whole(status, "status") % 256)
+        self.ending.global_exit(integers.whole(status, "status") % 256)
 
     def thread_level(self) -> THREAD:
         """Return the lowest level of thread support that MPI gives any PE."""
@@ -74,7 +74,7 @@ class Lifecycle:
     def control_monitor(self, level: int) -> None:
         """Pause the monitor, if there is one, with level 0, and resume it with any other."""
         assert self.instance is not None
-        pausing = checks.whole(level, "level") == 0
+        pausing = integers.whole(level, "level") == 0
         if (monitor := self.instance.monitor) is not None:
             (monitor.pause if pausing else monitor.resume)()
 
@@ -145,7 +145,7 @@ process_lifecycle = functools.cache(Lifecycle)
 
 def check_thread_level(requested: int) -> None:
     """Refuse what is not a level of thread support."""
-    if checks.whole(requested, "requested") not in list(THREAD):
+    if integers.whole(requested, "requested") not in list(THREAD):
         raise ArgumentError(f"requested must be a member of THREAD, not {requested}")
 
 
