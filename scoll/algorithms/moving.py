@@ -1,5 +1,5 @@
 # cython: language_level=3
-"""The algorithms that only move data. They take any number n of members; m is a block's bytes.
+"""Barriers, broadcasts and collects. They take any number n of members; m is a block's bytes.
 
 Each function posts one round of transfers at a time, as channel.py describes.
 """
@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 
 import cython
 from cython import NULL, Py_ssize_t, declare, p_char, pointer
-from cython.cimports.scoll.algorithms.channel import MOST_PENDING, post, receive, send
-from cython.cimports.scoll.call import Part, arriving, end_of, leaving
+from cython.cimports.scoll.algorithms.blocks import double_blocks, doublings, post_blocks
+from cython.cimports.scoll.algorithms.channel import post, receive, send
+from cython.cimports.scoll.call import Part, arriving
 from cython.cimports.scoll.platform.copy import copy
 from cython.cimports.scoll.platform.status import IN_PROGRESS, OK
 
@@ -21,6 +22,10 @@ if TYPE_CHECKING:
 # The phases of a walk along a tree, after the first.
 _DESCENDING = declare(cython.int, 1)
 _RECEIVED = declare(cython.int, 2)
+_GATHERING = declare(cython.int, 3)
+
+# In place of a length: each member of a tree gets the slices of itself and of those below it.
+_SLICES = declare(Py_ssize_t, -1)
 
 
 def dissemination_barrier(channel: pointer[Channel], call: pointer[Call]) -> cython.int:
@@ -65,11 +70,21 @@ def tournament_barrier(channel: pointer[Channel], call: pointer[Call]) -> cython
 
 def binomial_broadcast(channel: pointer[Channel], call: pointer[Call]) -> cython.int:
     """Double the members that have the data in each of log n steps."""
-    if call.rank != call.root:
-        return _down_the_tree(channel, call, call.target, call.nbytes, call.root)
-    _down_the_tree(channel, call, call.source, call.nbytes, call.root)
-    copy(call.target, call.source, call.nbytes)
-    return OK
+    data: p_char = call.source if call.rank == call.root else call.target
+    status: cython.int = _down_the_tree(channel, call, data, call.nbytes, call.root)
+    copy(call.target, data, call.nbytes)
+    return status
+
+
+def scatter_allgather_broadcast(channel: pointer[Channel], call: pointer[Call]) -> cython.int:
+    """Scatter slices down the tree, then gather them everywhere: 2 log n steps, 2m bytes in all."""
+    data: p_char = call.source if call.rank == call.root else call.target
+    if call.phase == _GATHERING:
+        return double_blocks(channel, call, data)
+    if _down_the_tree(channel, call, data, _SLICES, call.root) == OK:
+        copy(call.target, data, call.nbytes)
+        call.phase = _GATHERING
+    return IN_PROGRESS
 
 
 @cython.cfunc
@@ -84,61 +99,44 @@ def _down_the_tree(
 ) -> cython.int:
     """Receive from the parent in a binomial tree, then send to the children."""
     n: cython.int = call.size
-    relative: cython.int = (call.rank + n - root) % n
-    distance: cython.int = 1
-    while distance < n and not relative & distance:
-        distance *= 2
-    if relative and call.phase != _RECEIVED:
-        receive(channel, data, nbytes, (call.rank + n - distance) % n)
+    position: cython.int = (call.rank + n - root) % n
+    distance: cython.int = position & -position if position else 1 << doublings(n)
+    if position and call.phase != _RECEIVED:
+        _post_edge(channel, data, nbytes, position, (call.rank + n - distance) % n, False)
         call.phase = _RECEIVED
         return IN_PROGRESS
     while distance > 1:
         distance //= 2
-        if relative + distance < n:
-            send(channel, data, nbytes, (call.rank + distance) % n)
+        if position + distance < n:
+            _post_edge(channel, data, nbytes, position + distance, (call.rank + distance) % n, True)
     return OK
-
-
-def doubling_collect(channel: pointer[Channel], call: pointer[Call]) -> cython.int:
-    """Double the blocks that each member has in each of log n steps; (n - 1) m bytes in all."""
-    n: cython.int = call.size
-    rank: cython.int = call.rank
-    if call.round == 0:
-        own: Part = arriving(call, rank)
-        copy(call.target + own.start, call.source, own.nbytes)
-    distance: cython.int = 1 << call.round
-    if distance >= n:
-        return OK
-    count: cython.int = min(distance, n - distance)
-    if n & (n - 1):
-        after: cython.int = (rank + distance) % n
-        _post_blocks(channel, call, rank, count, (rank + n - distance) % n, True)
-        _post_blocks(channel, call, after, count, after, False)
-    else:  # pairs, whose blocks never wrap around
-        partner: cython.int = rank ^ distance
-        _post_blocks(channel, call, rank & -distance, count, partner, True)
-        _post_blocks(channel, call, partner & -distance, count, partner, False)
-    call.round += 1
-    return IN_PROGRESS
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _post_blocks(
+def _post_edge(
     channel: pointer[Channel],
-    call: pointer[Call],
-    first: cython.int,
-    count: cython.int,
+    data: p_char,
+    nbytes: Py_ssize_t,
+    child: cython.int,
     peer: cython.int,
     sending: cython.bint,
 ) -> cython.void:
-    """Post the adjacent blocks of ``count`` members: one transfer, or two if they wrap around."""
-    end: cython.int = min(first + count, call.size)
-    start: Py_ssize_t = arriving(call, first).start
-    post(channel, call.target + start, end_of(call, end) - start, peer, sending)
-    if end < first + count:
-        _post_blocks(channel, call, 0, first + count - end, peer, sending)
+    """Post what goes to the member at position ``child`` in the tree."""
+    if nbytes == _SLICES:
+        below: cython.int = min(child & -child, channel.call.size - child)
+        post_blocks(channel, data, child, below, peer, sending)
+    else:
+        post(channel, data, nbytes, peer, sending)
+
+
+def doubling_collect(channel: pointer[Channel], call: pointer[Call]) -> cython.int:
+    """Double the blocks that each member has in each of log n steps; (n - 1) m bytes in all."""
+    if call.round == 0:
+        own: Part = arriving(call, call.rank)
+        copy(call.target + own.start, call.source, own.nbytes)
+    return double_blocks(channel, call, call.target)
 
 
 def ring_collect(channel: pointer[Channel], call: pointer[Call]) -> cython.int:
@@ -150,28 +148,9 @@ def ring_collect(channel: pointer[Channel], call: pointer[Call]) -> cython.int:
     call.round += 1
     if call.round == n:
         return OK
-    send(channel, call.target + block.start, block.nbytes, (call.rank + 1) % n)
+    if block.nbytes or not call.nbytes:
+        send(channel, call.target + block.start, block.nbytes, (call.rank + 1) % n)
     block = arriving(call, (call.rank + n - call.round) % n)
-    receive(channel, call.target + block.start, block.nbytes, (call.rank + n - 1) % n)
+    if block.nbytes or not call.nbytes:
+        receive(channel, call.target + block.start, block.nbytes, (call.rank + n - 1) % n)
     return IN_PROGRESS
-
-
-def pairwise_alltoall(channel: pointer[Channel], call: pointer[Call]) -> cython.int:
-    """Send to the member 1, 2, 3... ranks on: n - 1 messages of m bytes, several at a time."""
-    n: cython.int = call.size
-    rank: cython.int = call.rank
-    first: cython.int = 1 + call.round * (MOST_PENDING // 2)
-    end: cython.int = min(n, first + MOST_PENDING // 2)
-    block: Part
-    distance: cython.int
-    for distance in range(first, end):
-        block = leaving(call, (rank + distance) % n)
-        send(channel, call.source + block.start, block.nbytes, (rank + distance) % n)
-        block = arriving(call, (rank + n - distance) % n)
-        receive(channel, call.target + block.start, block.nbytes, (rank + n - distance) % n)
-    call.round += 1
-    if end < n:
-        return IN_PROGRESS
-    block = leaving(call, rank)
-    copy(call.target + arriving(call, rank).start, call.source + block.start, block.nbytes)
-    return OK

@@ -6,13 +6,16 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import cython
-from cython import Py_ssize_t, cast, pointer
-from cython.cimports.scoll.algorithms import moving, reducing
+from cython import Py_ssize_t, cast, declare, p_void, pointer, size_t
+from cython.cimports.scoll.algorithms import alltoall, halving, moving, reducing
+from cython.cimports.scoll.algorithms.blocks import doublings
 
 from scoll.call import OPERATIONS
 
 if TYPE_CHECKING:
     from cython.cimports.scoll.algorithms.table import Algorithm, Call, Tuning
+
+_MESSAGE = declare(cython.double, 4096)  # bytes that take as long to move as a message to start
 
 
 class NamedAlgorithm:
@@ -32,17 +35,24 @@ ALGORITHMS = {
         "dissemination": _wrap(moving.dissemination_barrier),
         "tournament": _wrap(moving.tournament_barrier),
     },
-    "broadcast": {"binomial": _wrap(moving.binomial_broadcast)},
+    "broadcast": {
+        "binomial": _wrap(moving.binomial_broadcast),
+        "scatter_allgather": _wrap(moving.scatter_allgather_broadcast),
+    },
     "reduce": {
         "recursive_doubling": _wrap(reducing.doubling_reduce),
         "ring": _wrap(reducing.ring_reduce),
+        "recursive_halving": _wrap(halving.halving_reduce),
     },
     "scan": {"recursive_doubling": _wrap(reducing.doubling_scan)},
     "collect": {
         "recursive_doubling": _wrap(moving.doubling_collect),
         "ring": _wrap(moving.ring_collect),
     },
-    "alltoall": {"pairwise": _wrap(moving.pairwise_alltoall)},
+    "alltoall": {
+        "bruck": _wrap(alltoall.bruck_alltoall),
+        "pairwise": _wrap(alltoall.pairwise_alltoall),
+    },
 }
 # The operations whose family has another name.
 _FAMILIES = {
@@ -67,10 +77,40 @@ def tune(tuning: pointer[Tuning], large_size: Py_ssize_t, chosen: Any) -> cython
     return 0
 
 
+def name_of(operation: str, address: int) -> str:
+    """Name the algorithm for an operation whose function is at ``address``."""
+    for name, algorithm in ALGORITHMS[_FAMILIES.get(operation, operation)].items():
+        if cast(size_t, cast(p_void, cast(NamedAlgorithm, algorithm).function)) == address:
+            return name
+    raise LookupError(f"{operation} has no such algorithm")
+
+
 def choose(tuning: pointer[Tuning], call: pointer[Call]) -> Algorithm:
-    """Return the algorithm for a call. All members get the same one."""
+    """Return the algorithm for a call, by its size and its members. All of them get the same."""
+    small: Algorithm = tuning.small[call.operation]
+    large: Algorithm = tuning.large[call.operation]
     if call.gapped:
         return moving.ring_collect
-    if call.nbytes >= tuning.large_size:
-        return tuning.large[call.operation]
-    return tuning.small[call.operation]
+    if small == large:
+        return small
+    if small == alltoall.bruck_alltoall:
+        return small if _bruck_is_cheaper(call) else large
+    if call.nbytes < tuning.large_size:
+        return small
+    if large == moving.scatter_allgather_broadcast and call.size == 2:
+        return small  # one message takes the data no less directly
+    if large == moving.ring_collect and call.size - 1 > 2 * doublings(call.size):
+        return small  # which moves as few bytes, in less than half the steps
+    return large
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _bruck_is_cheaper(call: pointer[Call]) -> cython.bint:
+    """Weigh the messages that Bruck's alltoall saves against the bytes that it adds."""
+    rounds: cython.int = doublings(call.size)
+    if call.size - 1 <= 2 * rounds or (call.incoming and not call.nbytes):
+        return False
+    block: cython.double = call.nbytes
+    return rounds * (_MESSAGE + call.size // 2 * block) < (call.size - 1) * (_MESSAGE + block)

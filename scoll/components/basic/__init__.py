@@ -8,7 +8,7 @@ from scoll.core.module import Module
 from scoll.params import Param, Settings, choice, size
 
 LARGE_SIZE = Param(
-    "SCOLL_BASIC_LARGE_SIZE", size, 64 << 10, "bytes in a block from which auto takes the ring"
+    "SCOLL_BASIC_LARGE_SIZE", size, 64 << 10, "bytes in a block from which bandwidth counts most"
 )
 CHOICES = {
     family: Param(

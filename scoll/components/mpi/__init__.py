@@ -6,7 +6,7 @@ from scoll.core.group import Group
 from scoll.params import Param, Settings, size
 
 LARGE_SIZE = Param(
-    "SCOLL_MPI_LARGE_SIZE", size, 128 << 10, "bytes in a block from which rings replace doubling"
+    "SCOLL_MPI_LARGE_SIZE", size, 128 << 10, "bytes in a block from which bandwidth counts most"
 )
 NATIVE_SIZE = Param(
     "SCOLL_MPI_NATIVE_SIZE", size, 1 << 20, "bytes in a block from which MPI's collectives run"

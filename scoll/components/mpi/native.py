@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import cython
 import numpy as np
 from cython import Py_ssize_t, cast, declare, p_char, p_void, pointer, size_t
+from cython.cimports.libc.limits import INT_MAX
 from cython.cimports.scoll.call import ALLTOALL, ALLTOALLS, BROADCAST, FCOLLECT, REDUCE
 from cython.cimports.scoll.platform import libmpi
 from cython.cimports.scoll.platform.copy import copy
@@ -51,12 +52,13 @@ def load_handles() -> cython.int:
 
 def takes(call: pointer[Call]) -> cython.bint:
     """Tell whether MPI has a collective for a call, and its counts can hold the blocks."""
-    if call.nbytes * call.size >= 2147483647:
-        return False
     if call.operation == REDUCE:
         loop: pointer[ReduceLoop] = call.loop
         return loop.kind in b"iuf" and loop.itemsize in (4, 8) and _op_of(loop) >= 0
-    return call.operation in (BROADCAST, FCOLLECT, ALLTOALL, ALLTOALLS)
+    if call.operation == BROADCAST:
+        return call.nbytes < INT_MAX
+    # Some MPIs keep the offsets of these blocks in an int too.
+    return call.operation in (FCOLLECT, ALLTOALL, ALLTOALLS) and call.nbytes * call.size < INT_MAX
 
 
 @cython.cfunc
