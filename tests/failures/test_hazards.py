@@ -104,6 +104,36 @@ def test_an_allocation_that_memory_cannot_back_is_refused_on_all_pes(job):
     assert job.out.count("refused:") == job.out.count("Allocate less, or use more nodes") == 6
 
 
+CHARGED_ONCE = """
+from pyshmem.heap.memory import available
+most = pyshmem.allreduce(available(), "min") * 6 // 10  # no page of it is touched
+with pyshmem.TEAM_WORLD.split_strided(0, 1, 1) as alone:
+    for name, make in {
+        "on all": lambda: pyshmem.empty(most, "u1"),
+        "shared": lambda: pyshmem.shared(most, "u1"),
+        "uneven": lambda: pyshmem.empty(most if me == 1 else 1, "u1", uneven=True),
+        "of a team": lambda: pyshmem.empty(most, "u1", team=alone) if alone else None,
+    }.items():
+        held = []
+        try:
+            while len(held) < 3:
+                held.append(make())
+        except errors.HeapError:
+            pass
+        if me == 0:
+            say(name, len(held))
+        del held
+        pyshmem.empty(0)
+        pyshmem.sync_all()
+"""
+
+
+@runs(Case(CHARGED_ONCE, 4))
+def test_each_kind_of_array_is_charged_what_it_takes(job):
+    job.succeeded()
+    assert all(line in job.out for line in ("on all 0", "shared 1", "uneven 1", "of a team 1"))
+
+
 @runs(Case("a = pyshmem.zeros(2**50)"))
 def test_an_uncaught_refusal(job):
     job.failed(1, "HeapError: a node lacks the memory for 9,007,199,", job.frame("2**50"))

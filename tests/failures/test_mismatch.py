@@ -86,6 +86,32 @@ def test_allocations_of_different_sizes(job):
     assert "router" not in job.err, "the traceback should end at the script's line"
 
 
+KINDS_OF_ALLOCATION = """
+calls = [
+    lambda team: pyshmem.zeros(8 + me, team=team),
+    lambda team: (pyshmem.shared if me else pyshmem.zeros)(8, team=team),
+    lambda team: pyshmem.shared(8 + me, team=team),
+    lambda team: pyshmem.zeros(8, team=team, uneven=me == 0),
+    lambda team: pyshmem.zeros((me, 2 + me), team=team, uneven=True),
+    lambda team: pyshmem.allgather(np.zeros(2, ["f4", "f8"][me]), team),
+    lambda team: pyshmem.allgather([[1, 2]] if me else [1], team),
+]
+for index, team in enumerate([pyshmem.TEAM_WORLD.split_strided() for _ in calls]):
+    try:
+        calls[index](team)
+    except errors.MismatchError:
+        say("caught", index, "on", me)
+    pyshmem.atomic_inc(flag, 1 - me)
+    pyshmem.wait_until(flag, ">", index)  # which passes the verdict on
+"""
+
+
+@runs(Case(KINDS_OF_ALLOCATION, 2))
+def test_allocations_and_rows_of_different_kinds(job):
+    assert job.status == 1
+    assert all(f"caught {index} on {pe}" in job.out for index in range(7) for pe in (0, 1))
+
+
 EARLY_END = """
 if me != 1:
     pyshmem.barrier_all()

@@ -12,8 +12,10 @@ from harness import (
     RIGHT,
     across_hosts,
     case,
+    in_threads,
     initialized,
     needs_peer,
+    needs_threads,
     scaled,
     seeded,
 )
@@ -21,6 +23,7 @@ from samples import assert_equal
 
 import pyshmem
 from pyshmem import errors
+from pyshmem.arguments import collectives
 
 EVERYONE = np.arange(NPES)
 FIRST_ON_NODE = [HOSTS.index(host) for host in HOSTS]
@@ -178,6 +181,33 @@ def test_every_kind_is_reclaimed_by_any_team_that_has_all_its_holders(stopped):
                 if again:
                     pyshmem.ones(most, "u1", team=again)
             assert not pyshmem.zeros(most, "u1").any()
+
+
+@needs_threads
+def test_teams_allocate_at_the_same_time():
+    def allocate(team, mark):
+        kept = [pyshmem.full(1 + turn, mark + ME, team=team) for turn in range(scaled(30))][::2]
+        kept += [pyshmem.full(1 + turn, mark + ME, team=team) for turn in range(scaled(30))]
+        assert all((pyshmem.remote(a, RIGHT)[...] == mark + RIGHT).all() for a in kept)
+
+    with pyshmem.TEAM_WORLD.split_strided() as other:
+        in_threads(lambda: allocate(None, 1000), lambda: allocate(other, 2000))
+
+
+def test_what_an_allocation_exchanges_does_not_grow_with_the_live_arrays(stopped, monkeypatch):
+    def words_of_one():
+        lengths, maximum = [], collectives.maximum
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                collectives, "maximum", lambda *a: lengths.append(len(a[-1])) or maximum(*a)
+            )
+            pyshmem.empty(1)
+        return lengths
+
+    with initialized():
+        before, live = words_of_one(), [pyshmem.empty(1) for _ in range(scaled(300) + 64)]
+        assert words_of_one() == before != []
+        del live
 
 
 def rows_of(pe, turn):
