@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import cython
 from cython import address, cast, declare, size_t
 from cython.cimports import numpy as cnp
+from cython.cimports.cpython.unicode import PyUnicode_AsUTF8
 from cython.cimports.pyshmem.arguments import checks
 from cython.cimports.pyshmem.core.access import check_view
 from cython.cimports.pyshmem.core.failures import FREED, NOT_SYMMETRIC, raise_for, refuse
@@ -26,7 +27,7 @@ def block_of(array: ndarray, name: str) -> Block:
     """Refuse an array that is not wholly inside one live allocation, and return that."""
     view = declare(View)
     view_of(address(view), array, checks.size_of(array))
-    label: bytes = name.encode()
+    label: cython.p_const_char = PyUnicode_AsUTF8(name)
     raise_for(check_view(address(view), label))
     owner = cnp.get_array_base(array)
     if cnp.PyArray_CheckExact(owner):

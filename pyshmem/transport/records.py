@@ -33,9 +33,9 @@ if TYPE_CHECKING:
         View,
     )
 
-# Bytes from which a range goes straight from or to the caller's array. For a put that costs one
-# more message, and for a get, only that it shares its reply with no other.
-_BULK_PUT = declare(Py_ssize_t, 48 << 10)
+# Bytes from which a range goes straight from or to the caller's array. For a put that costs a message
+# and MPI's handshake, and for a get, only that it shares its reply with no other.
+_BULK_PUT = declare(Py_ssize_t, 256 << 10)
 _BULK_GET = declare(Py_ssize_t, 8 << 10)
 _SLACK = declare(Py_ssize_t, 128)  # bytes of a packet for headers and padding
 
