@@ -14,6 +14,10 @@ cpdef enum:
     ALLTOALL
     ALLTOALLS
     ALLTOALLV
+    REDUCE_SCATTER
+    REDUCE_TO
+    GATHER
+    SCATTER
     OPERATION_COUNT
 
 # Statuses besides those of platform/status.
@@ -25,6 +29,7 @@ cpdef enum:
 cdef struct Traits:
     bint has_data
     bint rooted  # only the root's source is read
+    bint to_root  # only the root's target is written
     bint reduces
     bint prefix  # a member's data goes only to the members after it
     bint gathers  # the target has a part from each member
@@ -88,5 +93,6 @@ cdef void rewind(Call *call) noexcept nogil
 cdef Part arriving(Call *call, int member) noexcept nogil
 cdef Part leaving(Call *call, int member) noexcept nogil
 cdef Py_ssize_t end_of(Call *call, int members) noexcept nogil
+cdef Part chunk_of(Part block, Py_ssize_t done, Py_ssize_t most) noexcept nogil
 cdef Part slice_of(Py_ssize_t nbytes, int index, int count) noexcept nogil
 cdef int pause_on(Stall *stall, Wait *wait, void *subject) noexcept nogil

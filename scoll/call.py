@@ -3,8 +3,9 @@
 
 ``nbytes`` is the same on all members: the size of one member's block, or of the largest block
 where ``incoming`` and ``outgoing`` list blocks of different sizes. Target and source are apart,
-except that they may be the same in a broadcast, reduction or scan, and that a collect's source may
-be its own block of the target. The root of a broadcast does not write a target that is its source.
+except that they may be the same in an operation that neither gathers nor scatters, and that the
+source of a collect or gather may be its own block of the target. The root of a broadcast does not
+write a target that is its source.
 
 Nothing that works on a call waits. It saves its phase in the call, says in the call's ``Stall``
 what it lacks, and returns ``IN_PROGRESS``.
@@ -35,6 +36,10 @@ _TABLE = {
     "alltoall": "has_data gathers scatters",
     "alltoalls": "has_data gathers scatters",
     "alltoallv": "has_data gathers scatters varying",
+    "reduce_scatter": "has_data reduces scatters varying",
+    "reduce_to": "has_data to_root reduces one_way",
+    "gather": "has_data to_root gathers varying one_way",
+    "scatter": "has_data rooted scatters varying one_way",
 }
 OPERATIONS = tuple(_TABLE)
 
@@ -71,14 +76,14 @@ def rewind(call: pointer[Call]) -> cython.void:
 
 
 def arriving(call: pointer[Call], member: cython.int) -> Part:
-    """Locate in the target what comes from ``member`` in a collect or an alltoall."""
+    """Locate in the target what comes from ``member`` in an operation that gathers."""
     if call.incoming:
         return call.incoming[member]
     return Part(start=member * call.nbytes, nbytes=call.nbytes)
 
 
 def leaving(call: pointer[Call], member: cython.int) -> Part:
-    """Locate in the source what goes to ``member`` in an alltoall."""
+    """Locate in the source what goes to ``member`` in an operation that scatters."""
     if call.outgoing:
         return call.outgoing[member]
     return Part(start=member * call.nbytes, nbytes=call.nbytes)
@@ -88,6 +93,11 @@ def end_of(call: pointer[Call], members: cython.int) -> Py_ssize_t:
     """Return where in the target the blocks of the first ``members`` members end."""
     last: Part = arriving(call, members - 1)
     return last.start + last.nbytes
+
+
+def chunk_of(block: Part, done: Py_ssize_t, most: Py_ssize_t) -> Part:
+    """Return up to ``most`` bytes of a block, after the first ``done``."""
+    return Part(start=block.start + done, nbytes=max(0, min(most, block.nbytes - done)))
 
 
 def slice_of(nbytes: Py_ssize_t, index: cython.int, count: cython.int) -> Part:

@@ -8,6 +8,7 @@ from pyshmem.core.staging cimport Collective
 from pyshmem.job cimport TeamCore
 from scoll.checking.call_log cimport Kind
 from scoll.core.background cimport BackgroundRequest
+from scoll.core.request cimport Step
 
 cdef extern from "Python.h":
     # 1 if the generator has yielded, and 0 if it has returned `result`.
@@ -40,6 +41,13 @@ cdef class Task(BackgroundRequest):
     cdef object value
     cdef int op, form
     cdef Number number
+    # For the collectives on values.
+    cdef Kind kind
+    cdef int root  # or -1
+    cdef int64_t agreed  # the op and the root, as the call log has them
+    cdef object out, function, counts
+    cdef Continuation reader  # see `read_in_turn` in values.py
+    cdef Step step_after_reading
 
     cdef int set_dtype(self, DType dtype) except -1
     cdef int set_arrays(self, ndarray target, ndarray source) except -1

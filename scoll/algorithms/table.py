@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import cython
 from cython import Py_ssize_t, cast, declare, p_void, pointer, size_t
-from cython.cimports.scoll.algorithms import alltoall, halving, moving, reducing
+from cython.cimports.scoll.algorithms import (
+    alltoall,
+    halving,
+    moving,
+    reduce_scatter,
+    reducing,
+    rooted,
+)
 from cython.cimports.scoll.algorithms.blocks import doublings
 
 from scoll.call import OPERATIONS
@@ -53,6 +60,10 @@ ALGORITHMS = {
         "bruck": _wrap(alltoall.bruck_alltoall),
         "pairwise": _wrap(alltoall.pairwise_alltoall),
     },
+    "reduce_scatter": {"pairwise": _wrap(reduce_scatter.pairwise_reduce_scatter)},
+    "reduce_to": {"binomial": _wrap(rooted.binomial_reduce_to)},
+    "gather": {"linear": _wrap(rooted.linear_gather)},
+    "scatter": {"linear": _wrap(rooted.linear_scatter)},
 }
 # The operations whose family has another name.
 _FAMILIES = {

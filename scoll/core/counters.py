@@ -76,7 +76,7 @@ def record(
         nbytes: Py_ssize_t = (
             leaving(call, member) if trait.scatters else arriving(call, call.rank)
         ).nbytes
-        if nbytes and member != call.rank:
+        if nbytes and member != call.rank and (member == call.root or not trait.to_root):
             pair: pointer[int64_t] = tables.pairs + 2 * pe_of(roster, member)
             fetch_add(pair, 1, RELAXED)
             fetch_add(pair + 1, nbytes, RELAXED)

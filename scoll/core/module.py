@@ -33,10 +33,13 @@ class Module:
     - ``collect(target, source, counts)``
     - ``fcollect(target, source)``, ``alltoall(target, source)``, ``alltoalls(target, source)``
     - ``alltoallv(target, source, target_counts, source_counts)``
+    - ``reduce_scatter(target, source, ufunc, counts)``, ``reduce_to(target, source, root, ufunc)``
+    - ``gather(target, source, root, counts)``, ``scatter(target, source, root, counts)``
 
     The arrays are flat, contiguous and exactly as long as needed, and are valid until the method
     returns. The target may be the source in a broadcast, reduction or scan, and a collect's source
-    may be its own block of the target. The framework has already seen all members make this call.
+    may be its own block of the target, as may a gather's. In the last three, an array that only the
+    root has is empty on the others. The framework has already seen all members make this call.
 
     A method returns ``NotImplemented`` to pass the call to the next module: only before it
     communicates, and only on facts that all members share.
@@ -82,11 +85,14 @@ def _arguments(call: pointer[Call]) -> list[Any]:
     given: Py_ssize_t = arriving(call, call.rank).nbytes
     if trait.scatters:
         last: Part = leaving(call, call.size - 1)
-        given = last.start + last.nbytes
+        given = 0 if trait.rooted and call.rank != call.root else last.start + last.nbytes
+        filled = filled if trait.gathers else leaving(call, call.rank).nbytes
+    if trait.to_root and call.rank != call.root:
+        filled = 0
     target = _array(call.target, filled, dtype)
     same: cython.bint = call.source == call.target and given == filled
     arguments = [target, target if same else _array(call.source, given, dtype)]
-    if trait.rooted:
+    if trait.rooted or trait.to_root:
         arguments.append(call.root)
     if trait.reduces:
         arguments.append(cast(object, call.loop.ufunc))

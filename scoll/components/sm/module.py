@@ -11,7 +11,7 @@ from cython import NULL, address, cast, declare, p_char, p_void, pointer, size_t
 from cython.cimports.libc.stdlib import calloc, free
 from cython.cimports.scoll import call as operations
 from cython.cimports.scoll.call import OPERATION_COUNT, PASSED, Call, Traits, rewind, traits
-from cython.cimports.scoll.components.sm import cross_memory, staged
+from cython.cimports.scoll.components.sm import cross_memory, halves, staged
 from cython.cimports.scoll.components.sm.direct import run_direct, survey
 from cython.cimports.scoll.components.sm.ring import open_ring, reclaim_lines
 from cython.cimports.scoll.components.sm.store_tuner import choice, favour_streaming, learn
@@ -47,6 +47,10 @@ _staged[operations.REDUCE] = _staged[operations.SCAN] = staged.fold
 _staged[operations.COLLECT] = _staged[operations.FCOLLECT] = staged.collect
 _staged[operations.ALLTOALL] = _staged[operations.ALLTOALLS] = staged.alltoall
 _staged[operations.ALLTOALLV] = staged.alltoall
+_staged[operations.REDUCE_SCATTER] = halves.reduce_scatter
+_staged[operations.REDUCE_TO] = halves.reduce_to
+_staged[operations.GATHER] = halves.gather
+_staged[operations.SCATTER] = halves.scatter
 _SERVED = tuple([name for index, name in enumerate(OPERATIONS) if _staged[index] != NULL])
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import cython
 from cython import NULL, Py_ssize_t, p_char, pointer
 from cython.cimports.libc.string import memcpy, memset
-from cython.cimports.scoll.call import Part, arriving, leaving, slice_of, traits
+from cython.cimports.scoll.call import Part, arriving, chunk_of, leaving, slice_of, traits
 from cython.cimports.scoll.components.sm.ring import (
     barrier,
     begin_step,
@@ -199,15 +199,6 @@ def reduce_by_slices(ring: pointer[Ring], call: pointer[Call]) -> cython.int:
     return OK
 
 
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _chunk(block: Part, done: Py_ssize_t, most: Py_ssize_t) -> Part:
-    """Return up to ``most`` bytes of a block, after the first ``done``."""
-    return Part(start=block.start + done, nbytes=max(0, min(most, block.nbytes - done)))
-
-
 def collect(ring: pointer[Ring], call: pointer[Call]) -> cython.int:
     """Each member writes a stage of its block and reads those of the others."""
     member: cython.int
@@ -215,7 +206,7 @@ def collect(ring: pointer[Ring], call: pointer[Call]) -> cython.int:
     while True:
         nbytes: Py_ssize_t = min(ring.stage_bytes, call.nbytes - call.done)
         if not ring.stepping:
-            chunk = _chunk(arriving(call, ring.rank), call.done, nbytes)
+            chunk = chunk_of(arriving(call, ring.rank), call.done, nbytes)
             slot: p_char = begin_step(ring, nbytes)
             own: p_char = call.target + chunk.start
             _post_and_keep(ring, slot, call.source + call.done, own, chunk.nbytes)
@@ -224,7 +215,7 @@ def collect(ring: pointer[Ring], call: pointer[Call]) -> cython.int:
             return status
         for member in range(ring.size):
             if member != ring.rank:
-                chunk = _chunk(arriving(call, member), call.done, nbytes)
+                chunk = chunk_of(arriving(call, member), call.done, nbytes)
                 theirs: p_char = data_of(ring, member)
                 deliver(call.target + chunk.start, theirs, chunk.nbytes, ring.stores.own)
         call.done += nbytes
@@ -248,7 +239,7 @@ def alltoall(ring: pointer[Ring], call: pointer[Call]) -> cython.int:
             return status
         for member in range(ring.size):
             if member != ring.rank:
-                chunk: Part = _chunk(arriving(call, member), call.done, cell)
+                chunk: Part = chunk_of(arriving(call, member), call.done, cell)
                 theirs: p_char = data_of(ring, member) + cell * (ring.rank - (ring.rank > member))
                 deliver(call.target + chunk.start, theirs, chunk.nbytes, ring.stores.own)
         call.done += cell
@@ -263,14 +254,14 @@ def alltoall(ring: pointer[Ring], call: pointer[Call]) -> cython.int:
 def _post_cells(ring: pointer[Ring], call: pointer[Call], cell: Py_ssize_t) -> cython.void:
     """Post a stage of an alltoall, and copy as much of this member's block for itself."""
     slot: p_char = begin_step(ring, cell * (ring.size - 1))
-    kept: Part = _chunk(leaving(call, ring.rank), call.done, cell)
+    kept: Part = chunk_of(leaving(call, ring.rank), call.done, cell)
     target: p_char = call.target + arriving(call, ring.rank).start + call.done
     both: Py_ssize_t = 0  # bytes of the own copy that went along with a delivery
     member: cython.int
     for member in range(ring.size):
         if member == ring.rank:
             continue
-        chunk: Part = _chunk(leaving(call, member), call.done, cell)
+        chunk: Part = chunk_of(leaving(call, member), call.done, cell)
         data: p_char = call.source + chunk.start
         if ring.stores.far and both == 0 and chunk.nbytes <= kept.nbytes:
             both = chunk.nbytes
