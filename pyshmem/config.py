@@ -64,6 +64,25 @@ def read() -> Settings:
     """Read and check the settings as they are now: the environment over the site file."""
     settings = Settings(environment(os.environ), site_file().parameters)
     settings.validate(parameters())
+    _refuse_misspellings()
+    return settings
+
+
+def read_own() -> tuple[Settings, dict[str, str]]:
+    """Read what the start of MPI needs, without looking for installed components.
+
+    Return settings in which only pyshmem's own are checked, and the site file's environment.
+    """
+    known = [param.name for param in OWN]
+    site = sitefile.read(known, complete=False)
+    settings = Settings(environment(os.environ), site.parameters)
+    for param in OWN:
+        settings[param]
+    _refuse_misspellings()
+    return settings, site.environment
+
+
+def _refuse_misspellings() -> None:
     known = [param.name for param in OWN]
     for name in os.environ:  # the prefix is not ours alone, so only a near miss is refused
         if (
@@ -72,4 +91,3 @@ def read() -> Settings:
             and (near := suggestion(name, known, 0.9))
         ):
             raise ConfigError(f"{name} (environment) is not a parameter{near}")
-    return settings

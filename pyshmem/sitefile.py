@@ -22,8 +22,8 @@ class SiteFile(NamedTuple):
     environment: dict[str, str]
 
 
-def read(known: Collection[str]) -> SiteFile:
-    """Read and check the site file, given the names of all parameters."""
+def read(known: Collection[str], complete: bool = True) -> SiteFile:
+    """Read and check the site file. If ``known`` is not ``complete``, any name may be set."""
     path = _locate()
     if path is None:
         return SiteFile(None, {}, {})
@@ -31,7 +31,7 @@ def read(known: Collection[str]) -> SiteFile:
     parameters = {}
     for key, value in tables.get("parameters", {}).items():
         name = _parameter_name(key)
-        if name not in known:
+        if name not in known and complete:
             hint = suggestion(name, known) or "; other variables go under [environment]"
             raise ConfigError(f"{path}: {key} is not a parameter{hint}")
         if name in parameters:

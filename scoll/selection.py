@@ -2,12 +2,15 @@
 
 import contextlib
 import functools
+import importlib
+import operator
 import os
 import re
 import sys
 from typing import Any
 
 from scoll.components import BUILT_IN
+from scoll.core import bootstrap
 from scoll.core.component import Component
 from scoll.core.group import Group
 from scoll.core.router import Router
@@ -17,33 +20,54 @@ from scoll.params import Param, Settings, suggestion
 _GROUP = "scoll.components"
 
 
-@functools.cache
+Plugins = tuple[tuple[str, str], ...]  # entry points: a name, and module:attribute
+
+_of_job: Plugins | None = None
+
+
+def share_plugins(comm: Any) -> None:
+    """Use the plug-ins that rank 0 has installed. This is collective.
+
+    To look for them reads every package's folder, which all PEs must not do to one file server.
+    """
+    global _of_job
+    _of_job = bootstrap.broadcast(comm, installed() if comm.Get_rank() == 0 else None, 0)
+
+
 def components() -> tuple[Component, ...]:
     """Return the built-in components, then those that other packages have installed."""
+    return _load(installed() if _of_job is None else _of_job)
+
+
+@functools.cache
+def _load(plugins: Plugins) -> tuple[Component, ...]:
     found: dict[str, Component] = {kind.name: kind() for kind in BUILT_IN}
-    for point in _entry_points():
+    for name, target in plugins:
         try:
-            component = point.load()()
+            module, _, attribute = target.partition(":")
+            component = operator.attrgetter(attribute)(importlib.import_module(module))()
             if not isinstance(component, Component):
                 raise TypeError("it is not a subclass of scoll.Component")
             if not re.fullmatch(r"[a-z][a-z0-9_]*", component.name) or component.name in found:
                 raise ValueError(f"the name {component.name!r} is taken, or not a lower-case word")
         except Exception as error:
             raise ConfigError(
-                f"the component {point.name} ({point.value}) cannot be loaded: {error}. "
+                f"the component {name} ({target}) cannot be loaded: {error}. "
                 "Repair or uninstall its package"
             ) from error
         found[component.name] = component
     return tuple(found.values())
 
 
-def _entry_points() -> list[Any]:
+@functools.cache
+def installed() -> Plugins:
     """List the plug-ins. Importing ``importlib.metadata`` would double pyshmem's start-up cost."""
     if not any(map(_mentions_plugins, sys.path)):
-        return []
+        return ()
     from importlib.metadata import entry_points
 
-    return sorted(entry_points(group=_GROUP), key=lambda point: point.name)
+    points = entry_points(group=_GROUP)
+    return tuple(sorted((point.name, f"{point.module}:{point.attr}") for point in points))
 
 
 def _mentions_plugins(folder: str) -> bool:

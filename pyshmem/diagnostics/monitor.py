@@ -12,6 +12,7 @@ from pyshmem.diagnostics import recording
 from pyshmem.errors import ConfigError
 from scoll import Group, selection
 from scoll.checking.call_log import KINDS
+from scoll.core import bootstrap
 from scoll.core.counters import Counters, count_in
 from scoll.platform import waiting
 
@@ -23,7 +24,7 @@ class Monitor:
         world = self._world = everyone.world
         self._path = recording.locate(path)
         problem = recording.obstacle(path) if world.rank == 0 else None
-        if everyone.gather(bool(problem))[0][0]:
+        if not everyone.all(not problem):
             problem = problem or f"{self._path}; its own error says why"
             raise ConfigError(f"PYSHMEM_MONITOR: PE 0 cannot write {problem}")
         self._components = [component.name for component in selection.components()]
@@ -49,9 +50,9 @@ class Monitor:
         """Return the counts of all PEs on PE 0, and none on the others. This is collective."""
         world = self._world  # mpi4py's own gather needs COMM_SELF, which an MPI session lacks
         own = json.dumps(self._record()).encode() + b"\n"
-        lengths = world.allgather(len(own))
-        lines = bytearray(0 if world.rank else sum(lengths))
-        world.comm.Gatherv(own, None if world.rank else (lines, lengths))
+        lengths = bootstrap.table(world.comm, len(own))
+        lines = bytearray(0 if world.rank else int(lengths.sum()))
+        world.comm.Gatherv(own, None if world.rank else (lines, lengths.tolist()))
         return [json.loads(line) for line in lines.splitlines()]
 
     def write(self, records: list[recording.Record]) -> None:
@@ -64,14 +65,14 @@ class Monitor:
         tables = dict(zip(TRAFFIC, self._traffic, strict=True)) | {"collective": counters.pairs}
         return {
             "pe": world.rank,
-            "world_rank": ranks[world.rank],
-            "host": world.hosts[world.rank],
+            "world_rank": int(ranks[world.rank]),
+            "host": world.host,
             "seconds": time.monotonic() - self._began,
             "traffic": [
-                {"kind": kind, "peer": ranks[pe], "messages": messages, "bytes": nbytes}
+                {"kind": kind, "peer": int(ranks[pe]), "messages": messages, "bytes": nbytes}
                 for kind, table in tables.items()
-                for pe, (messages, nbytes) in enumerate(table.tolist())
-                if messages
+                for pe in np.flatnonzero(table[:, 0])
+                for messages, nbytes in [table[pe].tolist()]
             ],
             "collectives": [
                 {
@@ -84,8 +85,7 @@ class Monitor:
                 for kind, component in np.argwhere(counters.calls[..., 0])
             ],
             "waits": [
-                {"peer": peer, "seconds": seconds}
-                for peer, seconds in zip([None, *ranks], self._waited.tolist(), strict=True)
-                if seconds
+                {"peer": int(ranks[at - 1]) if at else None, "seconds": float(self._waited[at])}
+                for at in np.flatnonzero(self._waited)
             ],
         }

@@ -44,7 +44,7 @@ class Pages:
             unit = _alignment(wanted)
             room -= unit + _trailer(room)  # the segment's header takes one unit
             fitting = max(0, min(wanted, (room // node.size & -unit) - SCRATCH))
-            size = min(row[0] for row in everyone.gather(fitting))
+            size = everyone.world.least(fitting)
         self.size = round_up(size, LINE)
         self.alignment = _alignment(self.size)
         self.stride = round_up(SCRATCH + self.size, self.alignment)

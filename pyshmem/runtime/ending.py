@@ -58,7 +58,7 @@ class Ending:
         """Note that the library has started. This is collective."""
         from mpi4py import MPI
 
-        self._name = f"PE {world.rank} of {world.size} (on {world.hosts[world.rank]})"
+        self._name = f"PE {world.rank} of {world.size} (on {world.host})"
         self._deadlock_detector, self._stop_wait = deadlock_detector, stop_wait
         self._signals.watch()
         threads = world.thread_level == MPI.THREAD_MULTIPLE
@@ -187,17 +187,16 @@ class Ending:
             stop_signals.ignore_repeats()
         seconds = self._stop_wait if patient else _FLUSH
         try:
-            answers = notices.announce(patient, seconds, self._watch_stop)
+            status, pe, silent = notices.announce(patient, seconds, self._watch_stop)
         except DeadlockError as error:
             self._status = self._status or 1
             flush_output(f"pyshmem: {self._name} ends the job: {error}\n")
             return
-        statuses = [int(patient) if answer is None else answer for answer in answers]
-        if not self._status and any(statuses):
-            self._status = max(statuses)
-            pe = statuses.index(self._status)
-            fate = "has failed or was not told to stop" if patient else "has failed"
-            fate = f"did not stop within {seconds:g} s" if answers[pe] is None else fate
+        fate = "has failed or was not told to stop" if patient else "has failed"
+        if patient and silent >= 0 and not status:
+            status, pe, fate = 1, silent, f"did not stop within {seconds:g} s"
+        if status and not self._status:
+            self._status = status
             flush_output(f"pyshmem: {self._name} ends the job, but PE {pe} {fate}\n")
 
     def _watch_stop(self, waited: float) -> None:

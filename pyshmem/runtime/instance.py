@@ -51,7 +51,7 @@ class Instance:
         )
         everyone = Group(world, range(world.size), WORLD_KEY)
         own_node = world.nodes[world.rank]
-        neighbours = [pe for pe, node in enumerate(world.nodes) if node == own_node]
+        neighbours = np.flatnonzero(world.nodes == own_node).tolist()
         node = Group(world, neighbours, SHARED_KEY)
         window = world.spans_nodes and settings[config.WINDOW]
         try:
@@ -86,7 +86,7 @@ class Instance:
         self.network = None
         if not world.spans_nodes:
             return True
-        senders = world.size - int(np.unique(world.nodes, return_counts=True)[1].min())
+        senders = world.size - world.least(np.count_nonzero(world.nodes == world.nodes[world.rank]))
         self.network = self.deadlock_detector.network = Network(
             world.comm, world.highest_tag, senders, heap.addresses, heap.node_addresses, window
         )
@@ -114,7 +114,7 @@ class Instance:
         if lines and self.world.rank == 0:
             print("\n".join(lines), flush=True)
         if settings[config.DEBUG]:
-            host = self.world.hosts[self.world.rank]
+            host = self.world.host
             self.world.log(f"heap of {self._heap.size:,} bytes at {self._heap.base:#x} on {host}")
 
     def barrier(self) -> None:

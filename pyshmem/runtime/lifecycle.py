@@ -15,6 +15,7 @@ from pyshmem.job import JOB
 from pyshmem.runtime import recovery
 from pyshmem.runtime.ending import Ending
 from pyshmem.runtime.instance import Instance
+from scoll import selection
 from scoll.core.world import FAILURES
 from scoll.platform import progress
 
@@ -79,12 +80,14 @@ class Lifecycle:
             (monitor.pause if pausing else monitor.resume)()
 
     def _start(self, comm: MPI.Intracomm | None) -> None:
-        settings = config.read()
-        startup.start_mpi(settings, comm)
+        startup.start_mpi(comm)
         from mpi4py import MPI
 
+        comm = MPI.COMM_WORLD if comm is None else comm
+        selection.share_plugins(comm)
+        settings = config.read()
         recovery.forget_failures()
-        instance = self.instance = Instance(MPI.COMM_WORLD if comm is None else comm, settings)
+        instance = self.instance = Instance(comm, settings)
         self.ending.join(instance.world, instance.deadlock_detector, settings[config.STOP_WAIT])
         self._recovery = recovery.Recovery(instance.world)
         if MPI.Is_initialized() and not self._watching_mpi:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pyshmem.errors import DeadlockError, MismatchError, ShmemError, StateError
+from pyshmem.runtime import spreading
 from scoll.core.world import FAILURES, World
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class Recovery:
 
     def __init__(self, world: World) -> None:
         self._world = world
-        self._called_in = False  # by another PE, which has also called all the others
+        self._called_in = False  # by another PE, whose call this one has passed on
         self._meeting: MPI.Request | None = None  # which outlasts a Ctrl-C
         self._flags = np.zeros(2, np.int32)
         world.control_messages.handlers["recover"] = self._on_call
@@ -46,11 +47,9 @@ class Recovery:
         if self._meeting is None:
             self._flags[:] = bool(seen), any(not isinstance(error, SystemExit) for error in seen)
             self._meeting = self._world.comm.Iallreduce(MPI.IN_PLACE, self._flags, MPI.MAX)
-            cause = FAILURES[0][0]
-            for pe in range(self._world.size):
-                if pe != self._world.rank and not self._called_in:
-                    message = type(cause).__name__, str(cause)
-                    self._world.control_messages.send(pe, "recover", *message)
+            if not self._called_in:
+                cause = FAILURES[0][0]
+                self._call_others(self._world.rank, type(cause).__name__, str(cause))
         began = time.monotonic()
         while not self._meeting.Test():
             with contextlib.suppress(ShmemError):  # this PE has all the failures that it needs
@@ -62,10 +61,16 @@ class Recovery:
             forget_failures()
         return seen_anywhere
 
-    def _on_call(self, pe: int, kind: str, text: str) -> None:
+    def _call_others(self, pe: int, kind: str, text: str) -> None:
+        """Spread that ``pe`` is in ``finalize`` after an error. Each PE does this once."""
+        for listener in spreading.listeners(self._world.rank, self._world.size):
+            self._world.control_messages.send(listener, "recover", pe, kind, text)
+
+    def _on_call(self, _sender: int, pe: int, kind: str, text: str) -> None:
         if self._called_in or self._meeting is not None:
             return
         self._called_in = True
+        self._call_others(pe, kind, text)
         cause = text if kind in _ERRORS else f"a collective was interrupted by {kind}"
         advice = f"PE {pe} is in finalize() after this, and waits for all PEs to call it."
         error = _ERRORS.get(kind, StateError)(f"{cause}\n{advice}")

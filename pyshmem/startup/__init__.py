@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from pyshmem import config
 from pyshmem.errors import StateError
 from pyshmem.startup import defaults, guards, launcher_env, library, watchdog
-from scoll.params import Settings
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -16,12 +15,13 @@ if TYPE_CHECKING:
 __all__ = ["start_mpi"]
 
 
-def start_mpi(settings: Settings, comm: "MPI.Comm | None" = None) -> None:
+def start_mpi(comm: "MPI.Comm | None" = None) -> None:
     """Have MPI running, with as much thread support as works, until the process exits.
 
     A ``comm`` that exists before MPI is initialized comes from a session, which needs no MPI_Init.
     """
-    defaults.apply(config.site_file().environment)
+    settings, environment = config.read_own()
+    defaults.apply(environment)
     if comm is not None and not _started():
         return
     standalone = (

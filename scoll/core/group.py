@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import mmap
 from collections.abc import Sequence
 from functools import cached_property
@@ -44,17 +43,26 @@ class Group(GroupBase):
     @cached_property
     def members(self) -> NDArray[np.intc]:
         """Each member's PE number."""
-        return np.array(self.pes, np.intc)
+        pes = self.pes
+        if isinstance(pes, range):
+            return np.arange(pes.start, pes.stop, pes.step, np.intc)
+        return np.array(pes, np.intc)
 
     @cached_property
     def world_ranks(self) -> list[int]:
         """Each member's rank in ``COMM_WORLD``."""
-        return [self.world.world_ranks[pe] for pe in self.pes]
+        return list(map(int, self.of_members(self.world.world_ranks)))
 
     @cached_property
     def nodes(self) -> list[int]:
         """A number for each member that those who share memory have in common."""
-        return [self.world.nodes[pe] for pe in self.pes]
+        return list(map(int, self.of_members(self.world.nodes)))
+
+    def of_members(self, table: NDArray[np.int32]) -> NDArray[np.int32]:
+        """Return the members' entries in a table of the job's PEs, as a view if that can be."""
+        if isinstance(self.pes, range):
+            return table[self.pes.start :: self.pes.step][: self.size]
+        return table[self.members]
 
     @cached_property
     def _ranks(self) -> dict[int, int]:
@@ -72,25 +80,29 @@ class Group(GroupBase):
 
     def on_one_node(self) -> bool:
         """Tell whether all members share memory."""
-        nodes, pes = self.world.nodes, self.pes
-        return not self.world.spans_nodes or all(nodes[pe] == nodes[pes[0]] for pe in pes)
+        if not self.world.spans_nodes:
+            return True
+        if self.size > self.world.widest_node + 1:
+            return False
+        nodes = self.of_members(self.world.nodes)
+        return bool((nodes == nodes[0]).all())
 
     def shares_a_node(self) -> bool:
         """Tell whether any two members share memory."""
         if isinstance(self.pes, range) and abs(self.pes.step) > self.world.widest_node:
             return False
-        seen = set()
-        for pe in self.pes:
-            if self.world.nodes[pe] in seen:
-                return True
-            seen.add(self.world.nodes[pe])
-        return False
+        nodes = self.of_members(self.world.nodes)
+        return self.size > 1 and (nodes[0] == nodes[1] or self.count_nodes() < self.size)
 
     def nodes_in_runs(self) -> bool:
         """Tell whether the members of each node have consecutive ranks."""
         if isinstance(self.pes, range) and self.world.nodes_in_runs:
             return True
-        return len(list(itertools.groupby(self.nodes))) == len(set(self.nodes))
+        return _runs(self.of_members(self.world.nodes)) == self.count_nodes()
+
+    def count_nodes(self) -> int:
+        """Return the number of nodes that have a member."""
+        return _runs(np.sort(self.of_members(self.world.nodes)))
 
     @property
     def comm(self) -> MPI.Intracomm:
@@ -125,7 +137,7 @@ class Group(GroupBase):
 
     def mpi_group(self) -> Any:
         """Return the members as an MPI group, which the caller frees."""
-        return self._include(list(self.pes))
+        return self._include(self.pes)
 
     def _reordered(self, tag: int) -> MPI.Comm:
         """Join the members in the job's own order, then sort them by the ranks of our table."""
@@ -136,9 +148,12 @@ class Group(GroupBase):
         unordered.Free()
         return comm
 
-    def _include(self, pes: list[int]) -> MPI.Group:
+    def _include(self, pes: Sequence[int]) -> MPI.Group:
         everyone = self.world.comm.Get_group()
-        group = everyone.Incl(pes)
+        if isinstance(pes, range) and len(pes) > 1:
+            group = everyone.Range_incl([(pes[0], pes[-1], pes.step)])
+        else:
+            group = everyone.Incl(list(pes))
         everyone.Free()
         return group
 
@@ -174,3 +189,8 @@ class Group(GroupBase):
         if self.call_log.owner is self:
             del self.world.call_logs[self._key]
             self.call_log.owner = None
+
+
+def _runs(numbers: NDArray[np.int32]) -> int:
+    """Count the runs of equal numbers."""
+    return 1 + int(np.count_nonzero(numbers[1:] != numbers[:-1]))

@@ -61,6 +61,10 @@ class GroupBase:
 
     def gather(self, *numbers: int) -> list[list[int]]:
         """Return the numbers that each member gave. This is collective."""
+        return self.gather_array(*numbers).tolist()
+
+    def gather_array(self, *numbers: int) -> Any:
+        """Do as ``gather``, but return an array of int64 with a row for each member."""
         # The group keeps the array, which MPI may still write to if the wait is interrupted.
         rows = np.zeros((self.roster.size, len(numbers)), np.int64)
         self.rows: Any = rows
@@ -71,7 +75,7 @@ class GroupBase:
         aim(address(call), FCOLLECT, data, data + self.roster.rank * nbytes, nbytes)
         self.complete(address(call), doubling_collect)
         self.rows = None
-        return rows.tolist()
+        return rows
 
     def complete(self, call: pointer[Call], algorithm: Algorithm) -> cython.int:
         """Run an algorithm to its end."""

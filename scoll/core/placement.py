@@ -7,11 +7,19 @@ import functools
 import mmap
 import os
 import sys
+import zlib
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+from scoll.core import bootstrap
 from scoll.platform import cgroup
 from scoll.platform.segment import Segment, Ticket
+
+if TYPE_CHECKING:
+    from mpi4py import MPI
 
 Allgather = Callable[[Any], list[Any]]
 
@@ -19,18 +27,12 @@ Allgather = Callable[[Any], list[Any]]
 class Place(NamedTuple):
     """Where one PE runs."""
 
+    pe: int
     host: str
     machine: str  # the kernel's boot ID, which all containers of a machine have in common
     cores: frozenset[int]
     quotas: dict[int, float]  # see cgroup.cpu_quotas
     ticket: Ticket | None  # of a small segment, with which the others try to share memory
-
-
-class Nodes(NamedTuple):
-    """For each PE, the first of those that share its memory; and whether that takes a socket."""
-
-    firsts: list[int]
-    by_socket: bool
 
 
 class Share(NamedTuple):
@@ -40,34 +42,51 @@ class Share(NamedTuple):
     quota: float
 
 
-def here(host: str) -> tuple[Place, Segment | None]:
-    """Return this PE's place, and the segment of its ticket, which ``find_nodes`` needs."""
+class Location(NamedTuple):
+    """What a PE finds out about its place in the job."""
+
+    nodes: NDArray[np.int32]  # for each PE, the first of those that share its memory
+    can_share: bool  # this PE can make shared memory at all
+    by_socket: bool  # on this machine, sharing it takes a socket
+    share: Share
+
+
+def locate(comm: MPI.Intracomm, host: str) -> Location:
+    """Find out who shares memory with whom, and warn of a host that is split. It is collective.
+
+    Only the PEs of one machine exchange their places.
+    """
+    pe = comm.Get_rank()
+    own, probe = _here(pe, host)
+    machine = comm.Split(zlib.crc32(own.machine.encode()) >> 1, pe)  # a collision does no harm
+    allgather = functools.partial(bootstrap.allgather, machine)
+    places: list[Place] = allgather(own)
+    firsts = _try_sharing(places, own, allgather)
+    if by_socket := _split_host(places, firsts) is not None:
+        with contextlib.ExitStack() as afterwards:
+            if probe:
+                afterwards.callback(probe.withdraw)
+                with contextlib.suppress(OSError):  # then nobody joins this PE, and a warning comes
+                    probe.offer()
+            allgather(None)  # all offers stand
+            firsts = _try_sharing(places, own, allgather)
+    machine.Free()
+    pair = _split_host(places, firsts)
+    if bootstrap.first_with(comm, pair) == pe and pair:
+        _warn_once(pair[0].pe, pair[1].pe, pair[0].host)
+    nodes = bootstrap.table(comm, firsts[pe])
+    return Location(nodes, probe is not None, by_socket, share(own, places))
+
+
+def _here(pe: int, host: str) -> tuple[Place, Segment | None]:
+    """Return this PE's place, and the segment of its ticket."""
     probe = None
     with contextlib.suppress(OSError):
         probe = Segment.create(mmap.PAGESIZE)
     with open("/proc/sys/kernel/random/boot_id") as file:
         machine = file.read()
     cores = frozenset(os.sched_getaffinity(0))
-    return Place(host, machine, cores, cgroup.cpu_quotas(), probe and probe.ticket), probe
-
-
-def find_nodes(
-    places: Sequence[Place], rank: int, probe: Segment | None, allgather: Allgather
-) -> Nodes:
-    """Find out who shares memory with whom, and warn of a host that is split. It is collective."""
-    firsts = _try_sharing(places, rank, allgather)
-    if not _split_host(places, firsts):
-        return Nodes(firsts, by_socket=False)
-    with contextlib.ExitStack() as afterwards:
-        if probe:
-            afterwards.callback(probe.withdraw)
-            with contextlib.suppress(OSError):  # then nobody joins this PE, and the warning comes
-                probe.offer()
-        allgather(None)  # all offers stand
-        firsts = _try_sharing(places, rank, allgather)
-    if rank == 0 and (pair := _split_host(places, firsts)):
-        _warn_once(*pair, places[pair[0]].host)
-    return Nodes(firsts, by_socket=True)
+    return Place(pe, host, machine, cores, cgroup.cpu_quotas(), probe and probe.ticket), probe
 
 
 def share(own: Place, places: Sequence[Place]) -> Share:
@@ -80,16 +99,15 @@ def share(own: Place, places: Sequence[Place]) -> Share:
     return Share(len(frozenset().union(*rivals)) / len(rivals), min(quotas, default=float("inf")))
 
 
-def _try_sharing(places: Sequence[Place], rank: int, allgather: Allgather) -> list[int]:
-    """Have each PE join the first one of its host to whose segment it can attach."""
-    own = places[rank]
+def _try_sharing(places: Sequence[Place], own: Place, allgather: Allgather) -> dict[int, int]:
+    """Map each PE to the first one of its host to whose segment it can attach."""
     first = next(
-        pe
-        for pe, place in enumerate(places)
-        if pe == rank or (own.ticket and place.host == own.host and _reaches(place.ticket))
+        place.pe
+        for place in places
+        if place.pe == own.pe or (own.ticket and place.host == own.host and _reaches(place.ticket))
     )
-    firsts: list[int] = allgather(first)
-    return [first if firsts[first] == first else pe for pe, first in enumerate(firsts)]
+    firsts: dict[int, int] = dict(allgather((own.pe, first)))
+    return {pe: first if firsts[first] == first else pe for pe, first in firsts.items()}
 
 
 def _reaches(ticket: Ticket | None) -> bool:
@@ -99,13 +117,13 @@ def _reaches(ticket: Ticket | None) -> bool:
         return False
 
 
-def _split_host(places: Sequence[Place], firsts: list[int]) -> tuple[int, int] | None:
+def _split_host(places: Sequence[Place], firsts: dict[int, int]) -> tuple[Place, Place] | None:
     """Return two PEs of one host that do not share memory, if there are any."""
-    earliest: dict[tuple[str, str], int] = {}
-    for pe in sorted(set(firsts)):
-        other = earliest.setdefault((places[pe].host, places[pe].machine), pe)
-        if other != pe:
-            return other, pe
+    earliest: dict[tuple[str, str], Place] = {}
+    for place in places:
+        other = earliest.setdefault((place.host, place.machine), place)
+        if firsts[place.pe] != other.pe:
+            return other, place
     return None
 
 

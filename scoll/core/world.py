@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import pickle
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from scoll.checking.call_log import CallLog
 from scoll.checking.control_messages import ControlMessages
 from scoll.checking.mismatch import MismatchFinder
-from scoll.core import placement
+from scoll.core import bootstrap, placement
 from scoll.errors import ConfigError
 from scoll.platform import libmpi
 from scoll.platform.segment import Segment
@@ -37,17 +36,11 @@ class Scratch(Protocol):
         """Give reserved bytes back."""
 
 
-class _Card(NamedTuple):
-    """What each PE tells the others at the start."""
-
-    world_rank: int
-    place: placement.Place
-    thread_level: int
-    terms: Mapping[str, object]
-
-
 class World:
-    """The PEs of ``comm``, who must all give the same ``terms``. Making one is collective."""
+    """The PEs of ``comm``, who must all give the same ``terms``. Making one is collective.
+
+    Of the other PEs it keeps only ``world_ranks`` and ``nodes``, which take four bytes for each.
+    """
 
     scratch: Scratch
     progress_thread = False  # whether a thread may advance background requests
@@ -62,26 +55,17 @@ class World:
         self.rank, self.size = comm.Get_rank(), comm.Get_size()
         whole = MPI.COMM_WORLD if MPI.Is_initialized() else comm  # a session has no COMM_WORLD
         self.highest_tag: int = min(whole.Get_attr(MPI.TAG_UB) or 32767, 2**31 - 1)
-        place, probe = placement.here(MPI.Get_processor_name())
-        self.can_share = probe is not None
-        own = _Card(
-            whole.Get_rank(),
-            place,
-            MPI.Query_thread() if MPI.Is_initialized() else MPI.THREAD_SERIALIZED,
-            terms,
-        )
-        cards: list[_Card] = self.allgather(own)
-        self._compare(cards)
-        self.world_ranks = [card.world_rank for card in cards]
-        places = [card.place for card in cards]
-        self.hosts = [place.host for place in places]
-        self.thread_level = min(card.thread_level for card in cards)
-        self.nodes, self.by_socket = placement.find_nodes(places, self.rank, probe, self.allgather)
-        self.spans_nodes = len(set(self.nodes)) > 1
-        # A node's number is its first PE.
-        self.widest_node = max(pe - node for pe, node in enumerate(self.nodes))
-        self.nodes_in_runs = self.nodes == sorted(self.nodes)
-        share = placement.share(place, places)
+        self.host = MPI.Get_processor_name()
+        level = MPI.Query_thread() if MPI.Is_initialized() else MPI.THREAD_SERIALIZED
+        digest = hash(tuple(repr(sorted(terms.items())).encode())) >> 1
+        self.thread_level, lowest, highest = bootstrap.least(self.comm, level, digest, -digest)
+        if lowest != -highest:
+            self._compare(terms)
+        self.world_ranks = bootstrap.table(self.comm, whole.Get_rank())
+        self.nodes, self.can_share, self.by_socket, share = placement.locate(self.comm, self.host)
+        self.spans_nodes = bool(self.nodes.any())  # a node's number is its first PE
+        self.widest_node = int((np.arange(self.size, dtype=np.int32) - self.nodes).max())
+        self.nodes_in_runs = bool((self.nodes[1:] >= self.nodes[:-1]).all())
         self.crowded = share.cores < 1  # PEs take turns on cores
         self.rationed = share.quota < 1  # time spent waiting is taken from PEs that work
         self.spare_core = min(share) >= 2
@@ -91,26 +75,24 @@ class World:
         self.control_messages = ControlMessages(self.comm)
         self.mismatch_finder = MismatchFinder(self)
 
-    def allgather(self, item: Any) -> list[Any]:
-        """Return every PE's item. mpi4py's own needs ``COMM_SELF``, which a session lacks."""
-        own = pickle.dumps(item)
-        lengths = np.empty(self.size, np.int64)
-        self.comm.Allgather(np.array(len(own), np.int64), lengths)
-        joined = np.empty(lengths.sum(), np.uint8)
-        self.comm.Allgatherv(own, (joined, lengths.tolist()))
-        return [pickle.loads(part.data) for part in np.split(joined, lengths.cumsum()[:-1])]
+    def least(self, number: int) -> int:
+        """Return the smallest number that any PE gave. This is collective, and only for a start."""
+        return bootstrap.least(self.comm, number)[0]
 
-    def _compare(self, cards: list[_Card]) -> None:
-        first = cards[0].terms
-        for pe, card in enumerate(cards):
-            for name in {**first, **card.terms}:
-                if first.get(name) != card.terms.get(name):
-                    self.comm.Free()
-                    raise ConfigError(
-                        f"{name} must be the same on all PEs, but is {first.get(name)!r} on PE 0 "
-                        f"({cards[0].place.host}) and {card.terms.get(name)!r} on PE {pe} "
-                        f"({card.place.host})"
-                    )
+    def _compare(self, terms: Mapping[str, object]) -> None:
+        """Raise on all PEs if any has other terms than PE 0."""
+        first, first_host = bootstrap.broadcast(self.comm, (terms, self.host), 0)
+        names = [name for name in {**first, **terms} if first.get(name) != terms.get(name)]
+        pe = bootstrap.first_with(self.comm, names)
+        if pe is None:  # equal values can print differently
+            return
+        own = names and (names[0], terms.get(names[0]), self.host)
+        name, value, host = bootstrap.broadcast(self.comm, own, pe)
+        self.comm.Free()
+        raise ConfigError(
+            f"{name} must be the same on all PEs, but is {first.get(name)!r} on PE 0 "
+            f"({first_host}) and {value!r} on PE {pe} ({host})"
+        )
 
     def log(self, text: str) -> None:
         """Write a line to standard error in one piece, so that those of PEs do not mingle."""

@@ -15,7 +15,20 @@ else:
 """
 
 
-@runs(one_node=Case(ONE_ABSENT, 4), across_hosts=Case(ONE_ABSENT, (2, 2)))
+# With one child each, the polls and their answers pass through every PE in turn.
+IN_A_CHAIN = """
+pyshmem.finalize()
+pyshmem.diagnostics.deadlock.CHILDREN = 1
+pyshmem.init()
+flag = pyshmem.zeros(1, "i8")
+"""
+
+
+@runs(
+    one_node=Case(ONE_ABSENT, 4),
+    across_hosts=Case(ONE_ABSENT, (2, 2)),
+    deep_tree=Case(IN_A_CHAIN + ONE_ABSENT, 4),
+)
 def test_the_table_has_every_pe(job):
     job.failed(1, "DeadlockError: every PE is waiting, and nothing can wake any")
     call, awaited, place = job.row("0-1,3")
@@ -176,14 +189,26 @@ HASTY = {"PYSHMEM_LONG_WAIT": "0.5"}
 
 
 @runs(
-    across_hosts=woken("time.sleep(2); wake()", (1, 1), HASTY),
+    unanswered=Case(
+        "if me == 0:\n    time.sleep(0.3)\n    pyshmem.g(flag, 1)\nelse:\n    time.sleep(2.5)",
+        (1, 1),
+        HASTY | {"PYSHMEM_PROGRESS_THREAD": "0"},
+        row=("PE 1", "pyshmem.g("),
+    ),
     with_a_thread=Case(
-        f"if me == 0:\n    threading.Timer(2, flag.fill, [1]).start()\n    {WAIT}", env=HASTY
+        f"if me == 0:\n    threading.Timer(2, flag.fill, [1]).start()\n    {WAIT}",
+        env=HASTY,
+        row=("[0] to become == 1", WAIT),
     ),
 )
 def test_a_long_wait_that_cannot_be_judged_prints_its_row_once(job):
     assert job.status == 0 and job.err.count("still waiting after") == 1
     assert "pyshmem: PE 0: still waiting" in job.err
-    call, awaited, place = job.row("0")
-    assert (call, awaited) == ("wait_until", "[0] to become == 1")
-    assert place.endswith(job.line(WAIT))
+    _, awaited, place = job.row("0")
+    assert awaited == job.case.row[0] and place.endswith(job.line(job.case.row[1]))
+
+
+@runs(woken("time.sleep(2); wake()", (1, 1), HASTY))
+def test_a_long_wait_for_another_host_s_put_prints_nothing(job):
+    job.succeeded("woken")
+    assert "still waiting" not in job.err

@@ -18,11 +18,11 @@ def install(stopped, tmp_path, monkeypatch):
         (folder / "METADATA").write_text("Name: plugins\nVersion: 1.0\n")
         (folder / "entry_points.txt").write_text("\n".join(["[scoll.components]", *points]))
         monkeypatch.syspath_prepend(tmp_path)
-        selection.components.cache_clear()
+        selection.installed.cache_clear()
 
     EVENTS.clear()
     yield register
-    selection.components.cache_clear()
+    selection.installed.cache_clear()
 
 
 @pytest.fixture

@@ -40,7 +40,7 @@ class BasicModule(ChannelModule):
         group, scratch = self.group, self.group.world.scratch
         offset = scratch.reserve(_INVITATIONS + 8 * group.size)
         self.tables = np.zeros((3, group.size), np.int64)
-        self.tables[0] = [row[0] for row in group.gather(-1 if offset is None else offset)]
+        self.tables[0] = group.gather_array(-1 if offset is None else offset)[:, 0]
         link: pointer[PutLink] = address(self.link)
         link.offsets = cast(pointer[int64_t], cnp.PyArray_DATA(self.tables))
         if -1 in self.tables[0]:
