@@ -33,10 +33,11 @@ def rate(loop: Loop, threads: int, calls: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--calls", type=int, default=500_000, help="by each thread in a round")
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--calls", type=int, default=1_000_000, help="by each thread in a round")
+    parser.add_argument("--rounds", type=int, default=21)
     options = parser.parse_args()
     pyshmem.init_thread(pyshmem.THREAD.MULTIPLE)
+    done = pyshmem.zeros(1, "i8")
     rows, last = pyshmem.zeros((2, 512), "i8"), pyshmem.n_pes() - 1
 
     def puts(thread: int, calls: int, together: threading.Barrier) -> tuple[float, float]:
@@ -64,6 +65,10 @@ def main() -> None:
             rounds = [[rate(loop, n, options.calls) for n in (1, 2)] for _ in range(options.rounds)]
             one, two = (statistics.median(column) / 1e6 for column in zip(*rounds, strict=True))
             print(f"{name}: one thread {one:.1f}, two threads {two:.1f}, ratio {two / one:.2f}")
+        for pe in range(pyshmem.n_pes()):
+            pyshmem.atomic_set(done, 1, pe)
+    while not pyshmem.test(done, "eq", 1):
+        time.sleep(0.2)  # a wait would wake often enough to take time from the two threads
     pyshmem.barrier_all()
     if pyshmem.my_pe() == last and rows[:, 0].tolist() != [1, 2]:
         sys.exit(f"the puts left {rows[:, 0]}")

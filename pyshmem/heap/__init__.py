@@ -92,7 +92,8 @@ class Heap:
             if offset != _NOWHERE:
                 extent = self._enter(spec, mix(mix(1, holders.key), clock) >> 2, offset)
                 block = Block(extent, self.segment, self._dropped.newly)
-                self._pages.hand_out(offset, charge, clear)
+                with self._lock:
+                    self._pages.hand_out(offset, charge, clear)
                 array = fill(block)
                 maximum([0])
                 return array

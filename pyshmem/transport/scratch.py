@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import threading
 from typing import Any
 
 import cython
@@ -30,6 +31,7 @@ class Scratch:
     def __init__(self, me: int, heaps: Any, space: Any) -> None:
         global _heaps, _outbox
         self._heaps, self._space = heaps, space
+        self._lock = threading.Lock()  # threads may make and destroy teams at once
         self.base, self.access = int(heaps[me]), cast(size_t, address(_access))
         _heaps = cast(pp_char, cast(size_t, heaps.ctypes.data))
         _outbox = NULL if heaps.all() else outbox.take(True)
@@ -37,14 +39,16 @@ class Scratch:
 
     def reserve(self, nbytes: Py_ssize_t) -> int | None:
         """Take zeroed bytes on this PE alone and return their offset, or None if none are left."""
-        offset = self._space.take(nbytes + 63 & -64, 64)
+        with self._lock:
+            offset = self._space.take(nbytes + 63 & -64, 64)
         if offset is not None:
             memset(_access.base + cast(Py_ssize_t, offset), 0, nbytes)
         return offset
 
     def release(self, offset: Py_ssize_t, nbytes: Py_ssize_t) -> None:
         """Give reserved bytes back."""
-        self._space.give(offset, nbytes + 63 & -64)
+        with self._lock:
+            self._space.give(offset, nbytes + 63 & -64)
 
 
 @cython.cfunc

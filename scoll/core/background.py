@@ -9,6 +9,7 @@ module or to call one that is written in Python, a thread is started for just th
 
 from __future__ import annotations
 
+import contextlib
 import threading
 from collections import deque
 from typing import TYPE_CHECKING, Any
@@ -410,7 +411,7 @@ def _conclude(started: BackgroundRequest) -> cython.bint:
     if queue is not None:
         queue.clear()
     if started.error is not None:
-        if started.error in queue.unseen:
+        with contextlib.suppress(ValueError):  # it was raised before, perhaps in another thread
             queue.unseen.remove(started.error)
         raise started.error
     return True
