@@ -38,7 +38,7 @@ def test_through_a_window():
     run_suite(3, *ONE_SIDED, hosts=(2, 1), env={"PYSHMEM_WINDOW": "1"})
 
 
-@pytest.mark.skipif(launcher.kind() != "openmpi", reason="needs Open MPI")
+@pytest.mark.skipif(launcher.kind() != "openmpi5", reason="needs Open MPI 5")
 def test_on_open_mpis_ucx_with_mpi4py_imported_first():
     """As on InfiniBand sites, where windows lose updates."""
     env = {"pml": "ucx", "btl": "self", "pml_ucx_tls": "any", "pml_ucx_devices": "any"}
