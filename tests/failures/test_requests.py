@@ -117,12 +117,11 @@ if n > 2:
 for pe, fault in faults:
     team = pyshmem.TEAM_WORLD.split_strided()
     pyshmem.job.JOB.teams.world.ring_cache.clear()
-    with fault if me == pe else contextlib.nullcontext():
-        try:
+    try:
+        with fault if me == pe else contextlib.nullcontext():
             pyshmem.allreduce(1, team=team)
-        except errors.ExhaustedError:
-            pyshmem.job.JOB.teams.world.ring_cache.clear()
-            say("then", pyshmem.allreduce(1, team=team), "of", pe)
+    except errors.ExhaustedError:
+        say("then", pyshmem.allreduce(1, team=team), "of", pe)
 """
 
 
