@@ -4,8 +4,8 @@ import itertools
 
 import numpy as np
 
-from scoll.checking.call_log import MOST_KINDS, hash_of_call
-from scoll.checking.codes import dtype_code, dtype_of
+from scoll.checking.call_log import MOST_KINDS
+from scoll.checking.codes import dtype_code, dtype_of, hash_of_call
 
 RECORD = np.dtype([("x", "f4"), ("id", "i4"), ("y", "f4")])
 NAMES = "? i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8 g c8 c16 >i4 >f8 S4 S8 U1 U2 >U1 V4 M8[s] M8[ns] m8[s]"

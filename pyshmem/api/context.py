@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from typing import Self
 
 from pyshmem import errors
-from pyshmem.api.team import Team, one_setting
+from pyshmem.api.team import Team
 from pyshmem.arguments import integers
 from pyshmem.arguments.contexts import DEFAULT, CtxCore, CtxHandle, core_of
+from pyshmem.arguments.teams import one_setting
 from pyshmem.constants import CTX, CTX_SESSION_BATCH
 from pyshmem.job import JOB
 

@@ -12,7 +12,7 @@ from typing import Generic, ParamSpec, TypeVar
 
 from cython.cimports.pyshmem.arguments import requests
 
-from pyshmem.arguments.task import Task
+from pyshmem.arguments.task import StartedTask
 
 __all__ = ["Request", "start"]
 
@@ -20,7 +20,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class Request(Task, Generic[T]):
+class Request(StartedTask, Generic[T]):
     """A collective that ``start`` has begun.
 
     One that is dropped still ends, and keeps its arrays alive until then. ``finalize`` waits for

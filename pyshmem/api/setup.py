@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NoReturn
 
-from pyshmem.api.team import check_comm
+from pyshmem.arguments.teams import check_comm
 from pyshmem.constants import MAJOR_VERSION, MINOR_VERSION, THREAD, THREAD_MULTIPLE, VENDOR_STRING
 from pyshmem.job import JOB
 from pyshmem.runtime import lifecycle

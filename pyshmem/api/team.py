@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
-from pyshmem import call_kinds, errors
-from pyshmem.arguments import contexts, integers
+from pyshmem import errors
+from pyshmem.arguments import teams
+from pyshmem.arguments.teams import Config
 from pyshmem.job import JOB, TeamCore, TeamHandle
 
 if TYPE_CHECKING:
@@ -15,8 +15,6 @@ if TYPE_CHECKING:
     from pyshmem.api.context import Ctx
 
 __all__ = ["TEAM_INVALID", "TEAM_SHARED", "TEAM_WORLD", "Team", "active_set"]
-
-Config = Mapping[str, int]
 
 
 class Team(TeamHandle):
@@ -33,11 +31,9 @@ class Team(TeamHandle):
         super().__init__(None if team is None else team._core)
 
     @classmethod
-    def _of(cls, core: TeamCore, num_contexts: int | None = None) -> Self:
-        team = cls()
+    def _of(cls, core: TeamCore | None) -> Self:
+        team = cls.__new__(cls)
         team._core = core
-        if num_contexts is not None:
-            core.num_contexts = num_contexts
         return team
 
     def _identity(self) -> TeamCore | None:
@@ -73,10 +69,7 @@ class Team(TeamHandle):
 
         The predefined teams and active sets stay usable.
         """
-        core = self._identity()
-        if core is not None and not core.permanent:
-            contexts.release()
-            JOB.teams.destroy(core)
+        teams.destroy(self._core)
         if self is not TEAM_WORLD and self is not TEAM_SHARED:
             self._core = None
 
@@ -93,20 +86,7 @@ class Team(TeamHandle):
         It has ``size`` PEs, by default as many as there are. All PEs of this team call it, and
         those left out get the invalid team. The one key of ``config`` is ``num_contexts``.
         """
-        core = JOB.team(self)
-        start, stride = integers.member(core, start, "start"), integers.whole(stride, "stride")
-        if size is None:
-            size = len(range(start, core.size if stride > 0 else -1, stride)) if stride else 1
-        size = integers.at_least(1, size, "size")
-        if not 0 <= start + stride * (size - 1) < core.size or (stride == 0 and size > 1):
-            raise errors.ArgumentError(
-                f"start={start}, stride={stride} and size={size} do not name {size} different "
-                f"PEs from 0 to {core.size - 1}"
-            )
-        count = one_setting("num_contexts", config, kwargs)
-        core.sync(call_kinds.SPLIT_STRIDED, size, start, stride)
-        ranks = range(start, start + (stride or 1) * size, stride or 1)
-        return Team._of(JOB.teams.split(core, ranks, 0), count) if core.rank in ranks else Team()
+        return Team._of(teams.split_strided(JOB.team(self), start, stride, size, config, kwargs))
 
     def split_2d(
         self, xrange: int, xconfig: Config | None = None, yconfig: Config | None = None
@@ -115,17 +95,8 @@ class Team(TeamHandle):
 
         The last row may be short. All PEs of this team call it.
         """
-        core = JOB.team(self)
-        xrange = integers.at_least(1, xrange, "xrange")
-        xcontexts, ycontexts = (
-            one_setting("num_contexts", xconfig),
-            one_setting("num_contexts", yconfig),
-        )
-        core.sync(call_kinds.SPLIT_2D, xrange)
-        (y, x), ranks = divmod(core.rank, xrange), range(core.size)
-        row = JOB.teams.split(core, ranks[y * xrange :][:xrange], 2 * y)
-        column = JOB.teams.split(core, ranks[x::xrange], 2 * x + 1)
-        return Team._of(row, xcontexts), Team._of(column, ycontexts)
+        row, column = teams.split_2d(JOB.team(self), xrange, xconfig, yconfig)
+        return Team._of(row), Team._of(column)
 
     @classmethod
     def from_comm(cls, comm: MPI.Intracomm) -> Team:
@@ -133,18 +104,7 @@ class Team(TeamHandle):
 
         The communicator stays the caller's, and carries none of the team's traffic.
         """
-        from mpi4py import MPI
-
-        JOB.check()
-        check_comm(comm)
-        theirs, ours = comm.Get_group(), JOB.teams.world.comm.Get_group()
-        members = theirs.Translate_ranks(None, ours)
-        theirs.Free()
-        ours.Free()
-        members[comm.Get_rank()] = JOB.world.rank  # MPI's groups may lose the calling process
-        if MPI.UNDEFINED in members:
-            raise errors.ArgumentError("comm has processes that are not PEs of this job")
-        return cls._of(JOB.teams.from_members(members))
+        return cls._of(teams.from_comm(comm))
 
     @property
     def comm(self) -> MPI.Intracomm:
@@ -152,11 +112,7 @@ class Team(TeamHandle):
 
         The first use is collective over the team. ``destroy`` frees it.
         """
-        core = JOB.team(self)
-        if not core.comm:
-            core.confirm(call_kinds.COMM)
-            core.comm = core.router.group.new_comm()
-        return core.comm
+        return teams.comm_of(JOB.team(self))
 
     def components(self) -> dict[str, str | None]:
         """Name the component that serves each operation on this team."""
@@ -171,9 +127,7 @@ class Team(TeamHandle):
 
         The defaults are this PE and the world.
         """
-        core, other = JOB.team(self), JOB.team(team)
-        member = core.pe_of(core.rank if pe is None else integers.member(core, pe))
-        return other.router.group.rank_of(member)
+        return teams.translate_pe(JOB.team(self), pe, JOB.team(team))
 
     def create_ctx(self, options: int = 0) -> Ctx:
         """Make a context that uses this team's PE numbers. No other PE has to call."""
@@ -188,41 +142,7 @@ def active_set(start: int, log_stride: int, size: int) -> Team:
     Only its ``size`` members call this, and it lasts until ``finalize``. A broadcast on it leaves
     the root's target alone.
     """
-    world = JOB.team(None)
-    stride = 1 << min(integers.at_least(0, log_stride, "log_stride"), 32)
-    members = range(integers.member(world, start, "start"), world.size, stride)
-    if len(members) < integers.at_least(1, size, "size"):
-        raise errors.ArgumentError(f"the active set runs past the last PE, {world.size - 1}")
-    if world.rank not in members[:size]:
-        raise errors.ArgumentError(
-            f"PE {world.rank} is not in the active set; only members make it"
-        )
-    return Team._of(JOB.teams.active_set(members[:size]))
-
-
-def check_comm(comm: Any) -> None:
-    """Refuse what is not a live intracommunicator."""
-    from mpi4py import MPI
-
-    if not isinstance(comm, MPI.Comm):
-        raise errors.ArgumentTypeError(
-            f"comm must be an mpi4py communicator, not {type(comm).__name__}"
-        )
-    if not comm or comm.Is_inter():
-        raise errors.ArgumentError("comm must be an intracommunicator that this process is in")
-
-
-def one_setting(name: str, *configs: Config | None) -> int:
-    """Return the last count that ``configs`` give for ``name``, their only key, or else 0."""
-    count = 0
-    for config in configs:
-        if not isinstance(config, Mapping | None):
-            raise errors.ArgumentTypeError(f"config must be a dict such as {{{name!r}: 2}}")
-        for key, value in (config or {}).items():
-            if str(key).strip().lower() != name:
-                raise errors.ArgumentError(f"the one setting here is {name}, not {key!r}")
-            count = integers.at_least(0, value, name)
-    return count
+    return Team._of(teams.active_set(start, log_stride, size))
 
 
 _PREDEFINED = (JOB.world, JOB.shared)

@@ -1,5 +1,5 @@
-from pyshmem.arguments.task cimport Task
+from pyshmem.arguments.task cimport StartedTask
 
 cdef object start(object kind, object function, tuple args, dict kwargs)
-cdef object test(Task task)
-cdef object wait(Task task, object timeout)
+cdef object test(StartedTask started)
+cdef object wait(StartedTask started, object timeout)

@@ -21,7 +21,7 @@ from pyshmem.job import TeamHandle
 from scoll.checking.call_log import KINDS
 
 if TYPE_CHECKING:
-    from cython.cimports.pyshmem.arguments.requests import Task
+    from cython.cimports.pyshmem.arguments.requests import StartedTask
 
 _startable = declare(set, STARTABLE)
 
@@ -31,7 +31,7 @@ def _sync_team(team: object) -> None:
 
 
 def start(kind: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> object:
-    """Return an instance of ``kind``, a subclass of ``Task``, in which a collective has begun."""
+    """Begin a collective in a new instance of ``kind``, a subclass of ``StartedTask``."""
     plain = function.__func__ if type(function) is MethodType else function
     if not (callable(plain) and plain.__hash__ and plain in _startable):
         if plain is not TeamHandle.sync:
@@ -40,32 +40,32 @@ def start(kind: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any
                 "Give the function itself and then its arguments, as in start(allreduce, x)"
             )
         function = _sync_team if plain is function else MethodType(_sync_team, function.__self__)
-    task: Task = kind.__new__(kind)
-    launch(task, function, args, kwargs)
-    return task
+    started: StartedTask = kind.__new__(kind)
+    launch(started, function, args, kwargs)
+    return started
 
 
 @cython.cfunc
 @cython.exceptval(-1)
-def _check(task: Task) -> cython.int:
-    if not task.background:
+def _check(started: StartedTask) -> cython.int:
+    if started.task is None:
         raise errors.InvalidHandleError("this request was not made by start")
-    if not state.running and not task.queued.ended:  # in a forked child
+    if not state.running and not started.queued.ended:  # in a forked child
         job.check()
     return 0
 
 
-def test(task: Task) -> object:
-    _check(task)
-    return background.test(task)
+def test(started: StartedTask) -> object:
+    _check(started)
+    return background.test(started)
 
 
-def wait(task: Task, timeout: object) -> object:
-    _check(task)
-    if not background.wait(task, -1 if timeout is None else seconds(timeout)):
-        name = KINDS[task.collective.request.signature.kind].name
-        pe = task.queue.state.peer
+def wait(started: StartedTask, timeout: object) -> object:
+    _check(started)
+    if not background.wait(started, -1 if timeout is None else seconds(timeout)):
+        name = KINDS[started.task.collective.request.signature.kind].name
+        pe = started.queue.state.peer
         raise TimeoutError(
             f"{name} waited {seconds(timeout):g} s" + (f" for PE {pe}" if pe >= 0 else "")
         )
-    return task.result
+    return started.task.result

@@ -26,8 +26,8 @@ cdef class Task
 # What to do when a call has ended. It returns the result, or that of another `Task.run`.
 ctypedef object (*Continuation)(Task task)
 
-@cython.no_gc
-cdef class Task(BackgroundRequest):
+@cython.final
+cdef class Task:
     cdef Collective collective
     cdef TeamCore team
     cdef bint background
@@ -57,7 +57,10 @@ cdef class Task(BackgroundRequest):
     cdef object run(self, Continuation then)
     cdef object follow(self, object steps)
 
+cdef class StartedTask(BackgroundRequest):
+    cdef Task task
+
 cdef Task new_task(object team)
 cdef Task task_on(TeamCore team)
 cdef bint starting() noexcept
-cdef int launch(Task task, object function, tuple args, dict kwargs) except -1
+cdef int launch(StartedTask started, object function, tuple args, dict kwargs) except -1

@@ -59,7 +59,10 @@ def startable(function: F) -> F:
     return function
 
 
-class Task(BackgroundRequest):
+@cython.no_gc
+@cython.freelist(8)
+@cython.cclass
+class Task:
     """One collective of Python's, with all that has to live until it ends."""
 
     def set_dtype(self, dtype: DType) -> cython.int:
@@ -81,7 +84,7 @@ class Task(BackgroundRequest):
         view_of(address(collective.target), target, checks.size_of(target))
         view_of(address(collective.source), source, checks.size_of(source))
         self.target, self.source = target, source
-        return Task.set_dtype(self, source.descr)
+        return self.set_dtype(source.descr)
 
     def plan_sync(
         self, kind: Kind, dtype: DType | None, count: int64_t, first: int64_t, second: int64_t
@@ -118,7 +121,7 @@ class Task(BackgroundRequest):
 
         The caller then sets what else the operation needs in ``collective.request.call``.
         """
-        Task.set_arrays(self, target, source)
+        self.set_arrays(target, source)
         collective: pointer[Collective] = address(self.collective)
         plan(collective, kind.index, count, first, second)
         plan_call(collective, operation, collective.target.count, collective.source.count, count)
@@ -129,9 +132,6 @@ class Task(BackgroundRequest):
         self.collective.request.owner = cast(p_void, self)
         if self.background:
             self.planned, self.then = True, then
-            self.queued.resume = NULL
-            if then:
-                self.queued.resume = _resume
             return None
         raise_for(request.run(address(self.collective.request)))
         return then(self) if then else self.result
@@ -143,11 +143,15 @@ class Task(BackgroundRequest):
             Py_DECREF(cast(object, outcome))
             if self.background:
                 self.steps = steps
-                return Task.run(self, _follow_on)
-            Task.run(self, NULL)
+                return self.run(_follow_on)
+            self.run(NULL)
         result = cast(object, outcome)
         Py_DECREF(result)
         return result
+
+
+class StartedTask(BackgroundRequest):
+    """A task in its team's queue."""
 
 
 @cython.cfunc
@@ -165,13 +169,16 @@ def _follow_on(task: Task) -> object:
 @cython.with_gil
 @cython.exceptval(check=False)
 def _resume(owner: p_void) -> cython.int:
-    task: Task = cast(Task, owner)
+    started: StartedTask = cast(StartedTask, owner)
+    task: Task = started.task
     task.planned = False
     try:
         outcome = task.then(task)
     except BaseException as error:
         return hold(error)
     if task.planned:
+        if not task.then:
+            started.queued.resume = NULL
         return IN_PROGRESS
     task.result = outcome
     return OK
@@ -201,19 +208,24 @@ def starting() -> cython.bint:
     return handover != NULL  # type: ignore[name-defined]
 
 
-def launch(task: Task, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> cython.int:
-    """Have a startable function plan its first call in ``task``, and queue that."""
+def launch(
+    started: StartedTask, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> cython.int:
+    """Have a startable function plan its first call in a new task, and queue that."""
     global handover
-    task.background = True
+    task: Task = Task.__new__(Task)
+    task.background, started.task = True, task
     handover = cast(pointer[PyObject], task)  # type: ignore[name-defined]
     try:
         outcome = function(*args, **kwargs) if kwargs else function(*args)
-        if task.planned:
-            background.submit(task, address(task.collective.request))
-        else:
-            task.result, task.queued.ended = outcome, 1
+        if not task.planned:
+            task.result, started.queued.ended = outcome, 1
+            return 0
+        if task.then:
+            started.queued.resume = _resume
+        background.submit(started, address(task.collective.request))
     except BaseException:
-        if task.queue is None:
+        if started.queue is None:
             task.steps = None
         raise
     finally:

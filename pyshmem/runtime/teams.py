@@ -1,11 +1,14 @@
+# cython: language_level=3, annotation_typing=False
 """The job's live teams: making and ending them."""
 
+import functools
 from collections import Counter
 from collections.abc import Sequence
 
 from pyshmem import call_kinds
 from pyshmem.job import TeamCore
 from scoll import Group
+from scoll.checking.codes import mix
 from scoll.core.world import World
 from scoll.selection import Selector
 
@@ -32,11 +35,13 @@ class Teams:
             self.world.log(f"team of PEs {members}: {core.router.components()}")
         return core
 
-    def split(self, parent: TeamCore, ranks: range, which: int) -> TeamCore:
+    def split(self, parent: TeamCore, ranks: range, which: int, num_contexts: int) -> TeamCore:
         """Make team number ``which`` of the parent's latest call."""
         members = parent.router.group.select(ranks)
-        key = _key(_SPLIT, *divmod(parent.router.call_log.hash, 2**32), which)
-        return self.add(Group(self.world, members, key))
+        key = mix(mix(_SPLIT, parent.router.call_log.hash), which)
+        core = self.add(Group(self.world, members, key))
+        core.num_contexts = num_contexts
+        return core
 
     def active_set(self, members: range) -> TeamCore:
         """Return the one active set with these members."""
@@ -90,4 +95,4 @@ class Teams:
 
 
 def _key(*numbers: int) -> int:
-    return hash(numbers) % 2**64  # of integers, the same in every process
+    return functools.reduce(mix, numbers)

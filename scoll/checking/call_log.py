@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 import cython
 from cython import address, cast, declare, p_void, pointer
-from cython.cimports.libc.stdint import int64_t, uint64_t
-from cython.cimports.scoll.checking.codes import dtype_of, mix
+from cython.cimports.libc.stdint import uint64_t
+from cython.cimports.scoll.checking.codes import dtype_of, hash_of_call
 from cython.cimports.scoll.platform.intrinsics import ACQUIRE, RELEASE, load, store, thread_fence
 
 from scoll.checking.call_site import UNKNOWN, line_of
@@ -57,21 +57,6 @@ class Kind:
         self.index = len(KINDS)
         counted[self.index] = monitored
         KINDS.append(self)
-
-
-@cython.ccall
-@cython.nogil
-@cython.exceptval(check=False)
-def hash_of_call(
-    before: uint64_t,
-    kind: cython.int,
-    dtype: uint64_t,
-    count: int64_t,
-    first: int64_t,
-    second: int64_t,
-) -> uint64_t:
-    """Return the running hash after a call."""
-    return mix(mix(before, mix(first, second)), mix(dtype << 8 | kind, count))
 
 
 def enter(log: pointer[LogState], signature: pointer[Signature], site: cython.int) -> uint64_t:

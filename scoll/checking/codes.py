@@ -9,7 +9,7 @@ import cython
 import numpy as np
 from cython import cast, declare
 from cython.cimports import numpy as cnp
-from cython.cimports.libc.stdint import uint64_t
+from cython.cimports.libc.stdint import int64_t, uint64_t
 
 if TYPE_CHECKING:
     from cython.cimports.scoll.checking.codes import DType
@@ -26,6 +26,18 @@ def mix(hash: uint64_t, word: uint64_t) -> uint64_t:
     hash = (hash + 1) * cast(uint64_t, 0x2545F4914F6CDD1D) + word
     hash = (hash ^ (hash >> 32)) * cast(uint64_t, 0x5851F42D4C957F2D)
     return hash ^ (hash >> 29)
+
+
+def hash_of_call(
+    before: uint64_t,
+    kind: cython.int,
+    dtype: uint64_t,
+    count: int64_t,
+    first: int64_t,
+    second: int64_t,
+) -> uint64_t:
+    """Return the running hash after a call."""
+    return mix(mix(before, mix(first, second)), mix(dtype << 8 | kind, count))
 
 
 def dtype_code(dtype: DType | None) -> uint64_t:

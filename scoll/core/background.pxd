@@ -32,7 +32,6 @@ cdef struct QueueState:
     uint32_t driving
     uint64_t moves
 
-@cython.no_gc
 cdef class BackgroundRequest:
     cdef Queued queued
     cdef Queue queue

@@ -14,11 +14,12 @@ import cython
 import numpy as np
 from cython import NULL, Py_ssize_t, address, cast, declare, p_char, p_int, p_void, pointer
 from cython.cimports import numpy as cnp
-from cython.cimports.scoll.algorithms.channel import drive
+from cython.cimports.libc.stdint import uint64_t
+from cython.cimports.scoll.algorithms.channel import Channel, drive, receive, send
 from cython.cimports.scoll.algorithms.moving import agreement, doubling_collect
 from cython.cimports.scoll.algorithms.mpi_channel import open_mpi_channel
 from cython.cimports.scoll.call import FCOLLECT, SYNC, Stall, aim, pause_on
-from cython.cimports.scoll.platform.status import IN_PROGRESS, checked
+from cython.cimports.scoll.platform.status import IN_PROGRESS, OK, checked
 from cython.cimports.scoll.platform.waiting import Wait
 
 if TYPE_CHECKING:
@@ -59,6 +60,14 @@ class GroupBase:
         self.complete(address(call), agreement)
         return self.channel.votes[0] == 1
 
+    def same(self, number: uint64_t) -> bool:
+        """Tell whether every member gave the same number. This is collective."""
+        call = declare(Call)
+        self.bounds[0] = self.bounds[1] = number
+        aim(address(call), SYNC, cast(p_char, self.bounds), NULL, 0)
+        self.complete(address(call), _find_bounds)
+        return self.bounds[0] == self.bounds[1]
+
     def gather(self, *numbers: int) -> list[list[int]]:
         """Return the numbers that each member gave. This is collective."""
         return self.gather_array(*numbers).tolist()
@@ -86,3 +95,20 @@ class GroupBase:
         while checked(drive(address(self.channel), call, algorithm)) == IN_PROGRESS:
             checked(pause_on(call.stall, address(wait), cast(p_void, self.call_log)))
         return 0
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _find_bounds(channel: pointer[Channel], call: pointer[Call]) -> cython.int:
+    """Spread the least of the target's first words, and the greatest of its second ones."""
+    words: pointer[uint64_t] = cast(pointer[uint64_t], call.target)
+    if call.round:
+        words[0], words[1] = min(words[0], words[2]), max(words[1], words[3])
+    distance: cython.int = 1 << call.round
+    if distance >= call.size:
+        return OK
+    send(channel, call.target, 16, (call.rank + distance) % call.size)
+    receive(channel, call.target + 16, 16, (call.rank + call.size - distance) % call.size)
+    call.round += 1
+    return IN_PROGRESS

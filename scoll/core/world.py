@@ -70,7 +70,7 @@ class World:
         self.rationed = share.quota < 1  # time spent waiting is taken from PEs that work
         self.spare_core = min(share) >= 2
         self.call_logs: dict[int, CallLog] = {}
-        self.ring_cache: dict[Any, tuple[Segment, int]] = {}  # left by ended groups
+        self.ring_cache: dict[Any, tuple[Segment, int, int]] = {}  # left by ended groups
         self.unseen_errors: list[BaseException] = []  # of background requests, and not yet raised
         self.control_messages = ControlMessages(self.comm)
         self.mismatch_finder = MismatchFinder(self)

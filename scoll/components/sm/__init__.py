@@ -1,5 +1,7 @@
 """The component for groups inside one node."""
 
+import functools
+
 from scoll.components.sm.module import SmModule
 from scoll.components.sm.ring import MOST_MEMBERS, SLOT_BYTES
 from scoll.core.component import Component
@@ -50,4 +52,10 @@ class Sm(Component):
     def query(self, group: Group, settings: Settings) -> Module | None:
         if not (1 < group.size <= MOST_MEMBERS and group.on_one_node()):
             return None
-        return SmModule(group, *[settings[param] for param in self.params])
+        return SmModule(group, *_values(settings))
+
+
+@functools.lru_cache(1)
+def _values(settings: Settings) -> list[int]:
+    """Read the parameters once for all teams."""
+    return [settings[param] for param in Sm.params]

@@ -14,6 +14,7 @@ cdef enum:
     STAGING
 
 cdef struct SmState:
+    int spins  # of a blocking call, which spare most waits the way out to the caller and back
     Py_ssize_t direct_size
     Py_ssize_t stream_size
     Py_ssize_t kernel_size

@@ -82,6 +82,7 @@ class SmModule(Module):
 
     def enable(self) -> None:
         self.segment = open_ring(address(self.sm.ring), self.group, self.radix, self.stage_size)
+        self.sm.spins = 0 if self.group.world.crowded else 32
         heaps = self.group.world.shared
         self.sm.direct.base = cast(p_char, cast(size_t, heaps.address))
         self.sm.direct.limit = heaps.size
@@ -98,6 +99,7 @@ def _advance(context: p_void, call: pointer[Call]) -> cython.int:
     sm: pointer[SmState] = cast(pointer[SmState], context)
     ring: pointer[Ring] = address(sm.ring)
     ring.hash, ring.stall = call.hash, call.stall
+    ring.spins = 0 if call.background else sm.spins
     if call.nbytes >= sm.direct_size:
         return _advance_large(sm, call)
     status: cython.int = _staged[call.operation](ring, call)

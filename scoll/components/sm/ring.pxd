@@ -28,6 +28,7 @@ cdef struct Ring:
     Stores stores
     uint64_t hash  # of the call that is running
     Stall *stall  # likewise
+    int spins  # how often to look at a flag before giving up for now
     uint64_t step
     uint64_t met  # the last step that ended in a meeting
     # The current step.

@@ -10,8 +10,9 @@ A step ends in one of two ways. In ``meet`` everyone hears, level by level, from
 that all have finished reading the steps before m, so it may write up to step m + ``SLOTS`` - 1.
 ``follow`` turns into ``meet`` when that is reached. tests/model/ring.pml checks this protocol.
 
-Nothing here waits. After ``IN_PROGRESS`` the same function is called again, and goes on from where
-it was. ``ring.stepping`` tells an algorithm whether it has begun the current step.
+Nothing here waits, but for a microsecond of spinning. After ``IN_PROGRESS`` the same function is
+called again, and goes on from where it was. ``ring.stepping`` tells an algorithm whether it has
+begun the current step.
 """
 
 from __future__ import annotations
@@ -27,6 +28,7 @@ from cython.cimports.scoll.platform.intrinsics import (
     RELEASE,
     load,
     prefetch_write,
+    relax,
     store,
     stream_fence,
 )
@@ -138,10 +140,14 @@ def _hear(ring: pointer[Ring], member: cython.int) -> cython.int:
     head: pointer[Head] = _head(ring, member)
     stamp: uint64_t = ring.step << 4 | ring.level
     stall: pointer[Stall] = ring.stall
-    if load(address(head.stamp), ACQUIRE) < stamp:
-        stall.peer, stall.driving = pe_of(ring.roster, member), False
-        stall.word, stall.value = address(head.stamp), stamp
-        return IN_PROGRESS
+    spins: cython.int = ring.spins
+    while load(address(head.stamp), ACQUIRE) < stamp:
+        if spins == 0:
+            stall.peer, stall.driving = pe_of(ring.roster, member), False
+            stall.word, stall.value = address(head.stamp), stamp
+            return IN_PROGRESS
+        spins -= 1
+        relax()
     stall.moved = True
     return OK if head.hash == ring.hash else _report_mismatch(ring, member)
 
