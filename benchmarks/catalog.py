@@ -25,6 +25,8 @@ SUITES = {
     "component": Suite("collectives", "small calls through the mpi component", differences=True),
     "crowded": Suite("collectives", "collectives on more PEs", 0.2, layouts=("3", "4", "8")),
     "values": Suite("values", "collectives that take and return values"),
+    "requests": Suite("requests", "collectives that are started and waited for"),
+    "overlap": Suite("requests", "computing during a started allreduce", differences=True),
     "onesided": Suite("onesided", "small puts, gets, atomics, signals and tests", shmem4py=True),
     "bandwidth": Suite("onesided", "large puts and gets beside a local copy", shmem4py=True),
     "pingpong": Suite("onesided", "a message's way there and back", 0.2, shmem4py=True),
