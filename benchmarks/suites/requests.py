@@ -79,7 +79,9 @@ def _overlap(size: int, seconds: float) -> Row:
     }
     turns = 2_000_000
     for _ in range(2):  # until the loop takes the time that it should
-        turns = int(turns * WORK_SECONDS * 1e3 / _early_milliseconds(ways["computing alone"], turns))
+        turns = int(
+            turns * WORK_SECONDS * 1e3 / _early_milliseconds(ways["computing alone"], turns)
+        )
     rounds = [
         [_early_milliseconds(way, turns) for way in ways.values()]
         for _ in range(max(1, round(seconds / 0.01)))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import cython
 from cython import declare
+from cython.cimports.cpython.method import PyMethod_Check
 from cython.cimports.pyshmem.arguments import collectives
 from cython.cimports.pyshmem.arguments.conditions import seconds
 from cython.cimports.pyshmem.arguments.task import launch
@@ -30,10 +31,13 @@ def _sync_team(team: object) -> None:
     collectives.sync(team)
 
 
-def start(kind: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> object:
+_COMPILED = declare(object, type(_sync_team))
+
+
+def start(kind: type, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> object:
     """Begin a collective in a new instance of ``kind``, a subclass of ``StartedTask``."""
-    plain = function.__func__ if type(function) is MethodType else function
-    if not (callable(plain) and plain.__hash__ and plain in _startable):
+    plain = function.__func__ if PyMethod_Check(function) else function
+    if not (type(plain) is _COMPILED and plain in _startable):
         if plain is not TeamHandle.sync:
             raise errors.ArgumentTypeError(
                 f"start takes a barrier or a collective on data, not {function!r}. "

@@ -28,7 +28,11 @@ cdef struct LogState:
     uint64_t hash
     uint64_t calls
     void *owner  # the CallLog, borrowed
+    uint64_t last_site_key  # what `intern_site` was last asked for,
+    int last_site  # and its answer
     LogEntry entries[<int>DEPTH]
+
+ctypedef bint (*FrameNoter)(LogState *log) noexcept nogil
 
 @cython.final
 cdef class Kind:
@@ -50,5 +54,5 @@ cdef class CallLog:
 cdef bint counted[<int>MOST_KINDS]
 
 cdef uint64_t enter(LogState *log, Signature *signature, int site) noexcept nogil
-cdef int intern_site() except -1
-cdef bint note_site(LogState *log) noexcept nogil
+cdef int intern_site(LogState *log) except -1
+cdef bint note_site(LogState *log, bint held) noexcept nogil

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from cython.cimports.scoll.checking.call_log import (
         DEPTH,
         MOST_KINDS,
+        FrameNoter,
         LogEntry,
         LogState,
         PyEval_GetFrame,
@@ -76,31 +77,43 @@ def enter(log: pointer[LogState], signature: pointer[Signature], site: cython.in
     return log.hash
 
 
-def intern_site() -> cython.int:
+def intern_site(log: pointer[LogState]) -> cython.int:
     """Number the line that the script is running, for a call that will be entered later."""
     frame: p_void = PyEval_GetFrame()
     if not frame:
         return 0
     code, instruction = PyFrame_GetCode(frame), PyFrame_GetLasti(frame)
-    key = cast(uint64_t, cast(p_void, code)) ^ cast(uint64_t, instruction) << 47
+    key: uint64_t = cast(uint64_t, cast(p_void, code)) ^ cast(uint64_t, instruction) << 47
+    if key == log.last_site_key:
+        return log.last_site
     number = _site_numbers.get(key, 0)
     if not number and len(_sites) < _MOST_SITES:
         number = next(_numbering)
         _sites[number] = code, instruction
         _site_numbers[key] = number
+    log.last_site_key, log.last_site = key, number
     return number
 
 
-def note_site(log: pointer[LogState]) -> cython.bint:
+def note_site(log: pointer[LogState], held: cython.bint) -> cython.bint:
     """Note where the script made the latest call, if this thread holds the GIL. Tell if it does.
 
-    Only a call that may return before the others have confirmed it needs this.
+    Only a call that may return before the others have confirmed it needs this. A caller that
+    knows the GIL to be ``held`` is spared asking for it.
     """
-    return holds_gil() and _note_frame(log)
+    if held:
+        return cast(FrameNoter, cast(p_void, _note_frame))(log)
+    return holds_gil() and _note_frame_with_gil(log)
 
 
 @cython.cfunc
 @cython.with_gil
+@cython.exceptval(check=False)
+def _note_frame_with_gil(log: pointer[LogState]) -> cython.bint:
+    return _note_frame(log)
+
+
+@cython.cfunc
 @cython.exceptval(check=False)
 def _note_frame(log: pointer[LogState]) -> cython.bint:
     frame: p_void = PyEval_GetFrame()

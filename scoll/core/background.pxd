@@ -12,7 +12,7 @@ cdef struct Queued:
     # NULL, or what to call with the owner when the request has succeeded. It returns OK, RAISED,
     # or IN_PROGRESS if it has prepared the request anew, which then keeps its place.
     int (*resume)(void *owner) noexcept nogil
-    void *owner  # the BackgroundRequest, borrowed
+    void *owner  # the BackgroundRequest, to which the queue has a reference
     Queued *next
     int site
     bint begun
@@ -22,10 +22,13 @@ cdef struct QueueState:
     RouterState *router
     void *owner  # the Queue, borrowed
     uint32_t advancing  # a lock
-    Queued *first  # changed under the module's lock, like the next three
+    Queued *first  # changed under the module's lock, like the next four
     Queued *last
+    Queued *finished  # those whose owners the queue has yet to let go of
     bint listed
     QueueState *next
+    int spins  # on a flag, for a caller that waits
+    double delay  # seconds within which the progress thread should look at new long work
     bint threads  # MPI allows calls from several threads at once
     # What the first request was last seen waiting for.
     int peer
@@ -41,8 +44,7 @@ cdef class BackgroundRequest:
 cdef class Queue:
     cdef QueueState state
     cdef Router router
-    cdef object requests, unseen, stranded
-    cdef uint32_t clearing  # a lock
+    cdef object unseen, stranded
     cdef double inquiry_due
     cdef uint64_t moves_seen
 

@@ -11,13 +11,13 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections import deque
 from typing import TYPE_CHECKING, Any
 
 import cython
 from cython import NULL, address, cast, declare, p_void, pointer, size_t
+from cython.cimports.cpython.ref import Py_DECREF, Py_INCREF
 from cython.cimports.libc.stdint import uint32_t, uint64_t
-from cython.cimports.scoll.call import LENGTHY, WOULD_BLOCK
+from cython.cimports.scoll.call import LENGTHY, WOULD_BLOCK, Stall
 from cython.cimports.scoll.checking.call_log import intern_site
 from cython.cimports.scoll.core.request import begin, claim, end, fail, release
 from cython.cimports.scoll.platform import progress, waiting
@@ -26,6 +26,7 @@ from cython.cimports.scoll.platform.intrinsics import (
     RELAXED,
     RELEASE,
     load,
+    relax,
     sched_yield,
     store,
     swap,
@@ -50,6 +51,11 @@ if TYPE_CHECKING:
 _INQUIRY_PERIOD = declare(cython.double, 0.25)  # seconds without a move, as in other waits
 _SOON = declare(cython.double, 0.002)  # seconds within which the progress thread should look
 
+# How much a thread that advances a queue does: no long work, or that too, or a short spin as well.
+_STARTING = declare(cython.int, 0)
+_POLLING = declare(cython.int, 1)
+_WAITING = declare(cython.int, 2)
+
 _lock = declare(uint32_t, 0)  # of the links between queues and inside them; held very briefly
 _listed = declare(pointer[QueueState], NULL)  # the queues that polls look at
 
@@ -66,25 +72,28 @@ class Queue:
 
         world = router.group.world
         self.router, self.state.peer = router, -1
-        self.requests: deque[Any] = deque()
         self.unseen: list[BaseException] = world.unseen_errors
         self.state.router, self.state.owner = address(router.state), cast(p_void, self)
         self.moves_seen = 0
         self.stranded: Any = None  # a request that failed halfway, whose arrays may yet be written
         self.state.threads = world.thread_level == MPI.THREAD_MULTIPLE
+        self.state.spins = 0 if world.crowded else 64
+        self.state.delay = 0 if world.spare_core else _SOON
         if self.state.threads and world.progress_thread:
             start_thread(world.spare_core)
         router.queue, router.state.queue, router.state.drain = self, address(self.state), _drain
 
     def clear(self) -> cython.int:
-        """Let go of the oldest requests, as far as they have ended."""
-        if swap(address(self.clearing), 1, ACQUIRE):
-            return 0
-        while self.requests:
-            if not load(address(cast(BackgroundRequest, self.requests[0]).queued.ended), ACQUIRE):
-                break
-            self.requests.popleft()
-        store(address(self.clearing), 0, RELEASE)
+        """Let go of the requests that have ended."""
+        if load(address(self.state.finished), RELAXED):
+            _acquire()
+            queued: pointer[Queued] = self.state.finished
+            self.state.finished = NULL
+            _release()
+            while queued:
+                owner: p_void = queued.owner
+                queued = queued.next
+                Py_DECREF(cast(object, owner))
         return 0
 
     def inquire(self) -> cython.int:
@@ -101,7 +110,7 @@ class Queue:
         """Be the thread that may block. The queue's lock has been taken for it."""
         with cython.nogil:
             self.state.router.may_block = True
-            _advance_locked(address(self.state), True)
+            _advance_locked(address(self.state), _POLLING)
             self.state.router.may_block = False
             store(address(self.state.advancing), 0, RELEASE)
 
@@ -117,7 +126,7 @@ class Queue:
         if state.first:
             self.router.failure = self.router.failure or StateError("the library was finalized")
             _end_all(state)
-        self.requests.clear()
+        self.clear()
         if self.stranded is None:
             self.router.queue = None
 
@@ -161,9 +170,13 @@ def submit(started: BackgroundRequest, request: pointer[Request]) -> cython.int:
         queue: Queue = router.queue if router.queue is not None else Queue(router)
         queue.clear()
         queued: pointer[Queued] = address(started.queued)
-        queued.request, queued.owner, queued.site = request, cast(p_void, started), intern_site()
+        queued.request, queued.owner, queued.site = (
+            request,
+            cast(p_void, started),
+            intern_site(request.router.log),
+        )
         started.queue = queue
-        queue.requests.append(started)
+        Py_INCREF(started)
         router.state.backlog = 1
         state: pointer[QueueState] = address(queue.state)
         _acquire()
@@ -179,9 +192,9 @@ def submit(started: BackgroundRequest, request: pointer[Request]) -> cython.int:
         _release()
     finally:
         release(request.router)
-    _advance(state, False)
+    _advance(state, _STARTING)
     if not load(address(queued.ended), ACQUIRE):
-        progress.wake(0 if request.lengthy else _SOON)
+        progress.wake(state.delay if request.lengthy else _SOON)
     return 0
 
 
@@ -202,7 +215,7 @@ def _poll(urgent: cython.bint) -> cython.int:
         else:  # the queue's lock keeps it in the list meanwhile
             _release()
             moves: uint64_t = queue.moves
-            blocked: cython.bint = _advance_locked(queue, True)
+            blocked: cython.bint = _advance_locked(queue, _POLLING)
             outcome = max(outcome, PENDING if queue.moves == moves else WORKED)
             if blocked:  # the list may change once the lock is handed over, so the poll ends here
                 _hand_over(queue)
@@ -218,10 +231,10 @@ def _poll(urgent: cython.bint) -> cython.int:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _advance(queue: pointer[QueueState], at_length: cython.bint) -> cython.void:
+def _advance(queue: pointer[QueueState], effort: cython.int) -> cython.void:
     """Advance a queue, unless another thread is doing that."""
     if not swap(address(queue.advancing), 1, ACQUIRE):
-        if _advance_locked(queue, at_length):
+        if _advance_locked(queue, effort):
             _hand_over(queue)
         else:
             store(address(queue.advancing), 0, RELEASE)
@@ -230,10 +243,10 @@ def _advance(queue: pointer[QueueState], at_length: cython.bint) -> cython.void:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _advance_locked(queue: pointer[QueueState], at_length: cython.bint) -> cython.bint:
+def _advance_locked(queue: pointer[QueueState], effort: cython.int) -> cython.bint:
     """Step requests until one has to wait, or would block. Tell whether it was the latter.
 
-    Without ``at_length`` this also stops before long work.
+    ``effort`` is ``_STARTING``, ``_POLLING`` or ``_WAITING``.
     """
     status: cython.int
     while True:
@@ -247,9 +260,10 @@ def _advance_locked(queue: pointer[QueueState], at_length: cython.bint) -> cytho
         if not queued.begun:
             queued.begun = request.call.background = True
             begin(request, queued.site)
+        request.stall.word = NULL
         if not request.lengthy:
             status = request.step(request)
-        elif not at_length:
+        elif effort == _STARTING:
             return False
         else:
             with cython.nogil:
@@ -258,6 +272,8 @@ def _advance_locked(queue: pointer[QueueState], at_length: cython.bint) -> cytho
             request.stall.moved = False
             store(address(queue.moves), queue.moves + 1, RELAXED)
         if status == IN_PROGRESS:
+            if effort == _WAITING and _arrives(address(request.stall), queue.spins):
+                continue
             queue.peer, queue.driving = request.stall.peer, request.stall.driving
             return False
         if status == WOULD_BLOCK:
@@ -276,13 +292,28 @@ def _advance_locked(queue: pointer[QueueState], at_length: cython.bint) -> cytho
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
+def _arrives(stall: pointer[Stall], spins: cython.int) -> cython.bint:
+    """Spin briefly on the flag that a request awaits, if it is one. Tell whether it came."""
+    while stall.word and spins:
+        if load(stall.word, RELAXED) >= stall.value:
+            return True
+        spins -= 1
+        relax()
+    return False
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
 def _pop(queue: pointer[QueueState]) -> cython.void:
     """End the first request. Its owner may be freed at once."""
     _acquire()
     queued: pointer[Queued] = queue.first
     store(address(queue.first), cast(size_t, queued.next), RELEASE)
-    _release()
+    queued.next = queue.finished
+    store(address(queue.finished), cast(size_t, queued), RELAXED)
     store(address(queued.ended), 1, RELEASE)
+    _release()
 
 
 @cython.cfunc
@@ -342,7 +373,7 @@ def _wait_for(
     wait.timeout = timeout
     moves: uint64_t = load(address(queue.moves), RELAXED)
     while True:
-        _advance(queue, True)
+        _advance(queue, _WAITING)
         if _has_ended(queue, queued):
             return OK
         if moves != load(address(queue.moves), RELAXED):

@@ -11,7 +11,7 @@ ctypedef int (*Step)(Request *request) noexcept nogil
 cdef struct Request:
     Step step
     void *context  # for the step
-    void *owner  # NULL, or a borrowed Python object that keeps the request's arrays alive
+    void *owner  # a borrowed object that keeps the arrays alive; only from a caller with the GIL
     RouterState *router
     Signature signature
     Call call

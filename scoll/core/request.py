@@ -82,11 +82,19 @@ def dispatch(request: pointer[Request]) -> cython.int:
         if trait.one_way and not (request.site_noted or call.background):
             # It may return unconfirmed. Its site is best noted when no other member waits for that.
             if trait.rooted and call.root != call.rank:
-                request.site_noted = note_site(request.router.log)
+                request.site_noted = _note_site(request)
             request.site_due = not request.site_noted
         if announce_work(request, call.nbytes * (call.size if trait.gathers else 1)) != OK:
             return LENGTHY
     return route(request.router, address(request.routing), call)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _note_site(request: pointer[Request]) -> cython.bint:
+    return note_site(request.router.log, request.owner != NULL and not request.lengthy)
 
 
 def dispatch_or_call_roll(request: pointer[Request]) -> cython.int:
@@ -142,7 +150,7 @@ def begin(request: pointer[Request], site: cython.int) -> cython.void:
 def end(request: pointer[Request]) -> cython.void:
     """Do the bookkeeping of a request that has succeeded. Its last call is the one counted."""
     if request.site_due:
-        note_site(request.router.log)
+        _note_site(request)
     if request.began:
         request.seconds = now() - request.began
         if counted[request.signature.kind]:

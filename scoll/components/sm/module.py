@@ -124,7 +124,7 @@ def _advance_large(sm: pointer[SmState], call: pointer[Call]) -> cython.int:
         if status != OK:
             return status
         ring.stores.own = _blocks(call) * call.nbytes // 4 >= sm.direct.uncached_size
-        sm.began = now() if tuned and not call.background else 0
+        sm.began = now() if tuned else 0
         call.module_phase = STAGING
         if sm.direct.reachable:
             call.module_phase = WRITING_DIRECTLY
