@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from cython.cimports.pyshmem.arguments import collectives
 from cython.cimports.pyshmem.core.plans import BEFORE_OWN, OF_ALL, UP_TO_OWN
+from cython.cimports.scoll.call import ALLTOALL, ALLTOALLS, BROADCAST, COLLECT, FCOLLECT, REDUCE
 
 from pyshmem.arguments.task import startable
 from pyshmem.constants import OP, OP_AND, OP_MAX, OP_MIN, OP_OR, OP_PROD, OP_SUM, OP_XOR
@@ -67,7 +68,7 @@ def broadcast(
 
     The root's own target is written too, except in an active set.
     """
-    collectives.broadcast(target, source, root, size, team)
+    collectives.fill(BROADCAST, target, source, root, None, size, team)
 
 
 @startable
@@ -83,7 +84,7 @@ def reduce(
     The arithmetic is NumPy's, in the arrays' dtype: integers wrap and NaN propagates. Every PE
     gets the same bits, and so does a rerun with the same layout.
     """
-    collectives.reduce(OF_ALL, op, target, source, size, team)
+    collectives.fill(REDUCE, target, source, op, OF_ALL, size, team)
 
 
 @startable
@@ -91,7 +92,7 @@ def and_reduce(
     target: Buffer, source: Buffer, size: Index | None = None, team: Team | None = None
 ) -> None:
     """Give every PE the element-wise bitwise AND of all sources; see ``reduce``."""
-    collectives.reduce(OF_ALL, OP_AND, target, source, size, team)
+    collectives.fill(REDUCE, target, source, OP_AND, OF_ALL, size, team)
 
 
 @startable
@@ -99,7 +100,7 @@ def or_reduce(
     target: Buffer, source: Buffer, size: Index | None = None, team: Team | None = None
 ) -> None:
     """Give every PE the element-wise bitwise OR of all sources; see ``reduce``."""
-    collectives.reduce(OF_ALL, OP_OR, target, source, size, team)
+    collectives.fill(REDUCE, target, source, OP_OR, OF_ALL, size, team)
 
 
 @startable
@@ -107,7 +108,7 @@ def xor_reduce(
     target: Buffer, source: Buffer, size: Index | None = None, team: Team | None = None
 ) -> None:
     """Give every PE the element-wise bitwise exclusive OR of all sources; see ``reduce``."""
-    collectives.reduce(OF_ALL, OP_XOR, target, source, size, team)
+    collectives.fill(REDUCE, target, source, OP_XOR, OF_ALL, size, team)
 
 
 @startable
@@ -115,7 +116,7 @@ def max_reduce(
     target: Buffer, source: Buffer, size: Index | None = None, team: Team | None = None
 ) -> None:
     """Give every PE the element-wise maximum of all sources; see ``reduce``."""
-    collectives.reduce(OF_ALL, OP_MAX, target, source, size, team)
+    collectives.fill(REDUCE, target, source, OP_MAX, OF_ALL, size, team)
 
 
 @startable
@@ -123,7 +124,7 @@ def min_reduce(
     target: Buffer, source: Buffer, size: Index | None = None, team: Team | None = None
 ) -> None:
     """Give every PE the element-wise minimum of all sources; see ``reduce``."""
-    collectives.reduce(OF_ALL, OP_MIN, target, source, size, team)
+    collectives.fill(REDUCE, target, source, OP_MIN, OF_ALL, size, team)
 
 
 @startable
@@ -131,7 +132,7 @@ def sum_reduce(
     target: Buffer, source: Buffer, size: Index | None = None, team: Team | None = None
 ) -> None:
     """Give every PE the element-wise sum of all sources; see ``reduce``."""
-    collectives.reduce(OF_ALL, OP_SUM, target, source, size, team)
+    collectives.fill(REDUCE, target, source, OP_SUM, OF_ALL, size, team)
 
 
 @startable
@@ -139,7 +140,7 @@ def prod_reduce(
     target: Buffer, source: Buffer, size: Index | None = None, team: Team | None = None
 ) -> None:
     """Give every PE the element-wise product of all sources; see ``reduce``."""
-    collectives.reduce(OF_ALL, OP_PROD, target, source, size, team)
+    collectives.fill(REDUCE, target, source, OP_PROD, OF_ALL, size, team)
 
 
 @startable
@@ -147,7 +148,7 @@ def sum_inscan(
     target: Buffer, source: Buffer, size: Index | None = None, team: Team | None = None
 ) -> None:
     """Give each PE the element-wise sum of its own source and those of the PEs before it."""
-    collectives.reduce(UP_TO_OWN, OP_SUM, target, source, size, team)
+    collectives.fill(REDUCE, target, source, OP_SUM, UP_TO_OWN, size, team)
 
 
 @startable
@@ -155,7 +156,7 @@ def sum_exscan(
     target: Buffer, source: Buffer, size: Index | None = None, team: Team | None = None
 ) -> None:
     """Give each PE the element-wise sum of the sources of the PEs before it; the first gets 0."""
-    collectives.reduce(BEFORE_OWN, OP_SUM, target, source, size, team)
+    collectives.fill(REDUCE, target, source, OP_SUM, BEFORE_OWN, size, team)
 
 
 @startable
@@ -163,7 +164,7 @@ def collect(
     target: Buffer, source: Buffer, size: Index | None = None, team: Team | None = None
 ) -> None:
     """Join the sources of all PEs, in their order, in every ``target``. Sizes may differ."""
-    collectives.collect(target, source, size, team)
+    collectives.fill(COLLECT, target, source, None, None, size, team)
 
 
 @startable
@@ -171,7 +172,7 @@ def fcollect(
     target: Buffer, source: Buffer, size: Index | None = None, team: Team | None = None
 ) -> None:
     """Do as ``collect`` where all PEs give the same number of elements, which is quicker."""
-    collectives.fcollect(target, source, size, team)
+    collectives.fill(FCOLLECT, target, source, None, None, size, team)
 
 
 @startable
@@ -182,7 +183,7 @@ def alltoall(
 
     ``size`` is the elements in a block; by default the source is divided evenly.
     """
-    collectives.alltoall(target, source, size, team)
+    collectives.fill(ALLTOALL, target, source, None, None, size, team)
 
 
 @startable
@@ -198,4 +199,4 @@ def alltoalls(
 
     All PEs give the same strides.
     """
-    collectives.alltoalls(target, source, tst, sst, size, team)
+    collectives.fill(ALLTOALLS, target, source, tst, sst, size, team)

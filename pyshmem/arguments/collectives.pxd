@@ -7,10 +7,5 @@ from scoll.checking.call_log cimport Kind
 cpdef int op_index(object op) except -1
 cdef object barrier_all()
 cdef object sync(object team)
-cdef object broadcast(object target, object source, object root, object size, object team)
-cdef object reduce(int scope, object op, object target, object source, object size, object team)
-cdef object collect(object target, object source, object size, object team)
-cdef object fcollect(object target, object source, object size, object team)
-cdef object alltoall(object target, object source, object size, object team)
-cdef object alltoalls(object target, object source, object tst, object sst, object size, object team)
+cdef object fill(int operation, object target, object source, object first, object second, object size, object team)
 cpdef object maximum(TeamCore team, Kind kind, DType dtype, int64_t count, int64_t first, int64_t second, object numbers)

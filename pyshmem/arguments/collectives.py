@@ -7,17 +7,25 @@ from typing import TYPE_CHECKING, Any
 
 import cython
 import numpy as np
-from cython import NULL, Py_ssize_t, address, declare, p_char, pointer
+from cython import NULL, Py_ssize_t, address, cast, declare, p_char, p_void, pointer
 from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import int64_t
 from cython.cimports.pyshmem.arguments import checks, contexts, integers
-from cython.cimports.pyshmem.arguments.task import Task, new_task, starting, task_on
+from cython.cimports.pyshmem.arguments.task import (
+    Task,
+    describe_arrays,
+    new_task,
+    starting,
+    task_on,
+)
 from cython.cimports.pyshmem.core import collectives, plans
 from cython.cimports.pyshmem.core.failures import ALL_ELEMENTS, raise_for
 from cython.cimports.pyshmem.core.operators import OP_MAX, OP_SUM, loop_for
+from cython.cimports.pyshmem.core.staging import Collective
 from cython.cimports.pyshmem.job import job
-from cython.cimports.scoll.call import REDUCE, Call
-from cython.cimports.scoll.platform.status import RAISED
+from cython.cimports.scoll.call import ALLTOALL, BROADCAST, COLLECT, FCOLLECT, REDUCE, Call
+from cython.cimports.scoll.core.request import run
+from cython.cimports.scoll.platform.status import OK, RAISED
 
 from pyshmem import call_kinds
 from pyshmem.constants import OP
@@ -32,6 +40,7 @@ _SUM = declare(object, OP.SUM)
 _SUM_BY_NAME = declare(object, "sum")
 _BARRIER_ALL = declare(Kind, call_kinds.BARRIER_ALL)
 _SYNC = declare(Kind, call_kinds.SYNC)
+_STRANDED: list[Any] = []  # the sources of failed calls, which MPI or other PEs may yet read
 
 
 def op_index(op: object) -> cython.int:
@@ -59,67 +68,64 @@ def sync(team: object) -> object:
     return task.run(NULL)
 
 
-@cython.cfunc
-def _task_for(target: object, source: object, team: object) -> Task:
-    """Check the arguments that all of these take, and describe them to the core."""
-    task: Task = new_task(team)
+def fill(
+    operation: cython.int,
+    target: object,
+    source: object,
+    first: object,
+    second: object,
+    size: object,
+    team: object,
+) -> object:
+    """Make a collective that fills a target.
+
+    ``first`` and ``second`` are a broadcast's root, a reduction's op and scope, or two strides.
+    """
+    task: Task = new_task(team) if starting() else None
+    core: TeamCore = job.team(team)
     written: ndarray = checks.writable(target, "target")
     read: ndarray = checks.readable(source, "source")
     checks.same_dtype(written, read)
-    task.set_arrays(written, read)
-    return task
+    if task is not None or read.descr.type_num == cnp.NPY_VOID:
+        task = task_on(core) if task is None else task
+        task.set_arrays(written, read)
+        raise_for(_plan(address(task.collective), operation, first, second, size))
+        return task.run(NULL)
+    # A task would be a tenth of the time of a small call, which needs none unless it is started.
+    collective = declare(Collective)
+    collective.team = address(core.state)
+    describe_arrays(address(collective), written, read)
+    raise_for(_plan(address(collective), operation, first, second, size))
+    collective.request.owner = cast(p_void, written)
+    status: cython.int = run(address(collective.request))
+    if status != OK and core.router.failure is not None:
+        _STRANDED.append(read)
+    raise_for(status)
+    return None
 
 
 @cython.cfunc
 @cython.inline
-@cython.exceptval(-2, check=True)
-def _size(size: object) -> Py_ssize_t:
-    return ALL_ELEMENTS if size is None else max(integers.whole(size, "size"), ALL_ELEMENTS + 1)
-
-
-def broadcast(target: object, source: object, root: object, size: object, team: object) -> object:
-    task: Task = _task_for(target, source, team)
-    first: Py_ssize_t = integers.whole(root, "root")
-    raise_for(plans.plan_broadcast(address(task.collective), first, _size(size)))
-    return task.run(NULL)
-
-
-def reduce(
-    scope: cython.int, op: object, target: object, source: object, size: object, team: object
-) -> object:
-    task: Task = _task_for(target, source, team)
-    raise_for(plans.plan_reduce(address(task.collective), scope, op_index(op), NULL, _size(size)))
-    return task.run(NULL)
-
-
-def collect(target: object, source: object, size: object, team: object) -> object:
-    task: Task = _task_for(target, source, team)
-    raise_for(plans.plan_collect(address(task.collective), _size(size)))
-    return task.run(NULL)
-
-
-def fcollect(target: object, source: object, size: object, team: object) -> object:
-    task: Task = _task_for(target, source, team)
-    raise_for(plans.plan_fcollect(address(task.collective), _size(size)))
-    return task.run(NULL)
-
-
-def alltoall(target: object, source: object, size: object, team: object) -> object:
-    task: Task = _task_for(target, source, team)
-    raise_for(plans.plan_alltoall(address(task.collective), _size(size)))
-    return task.run(NULL)
-
-
-def alltoalls(
-    target: object, source: object, tst: object, sst: object, size: object, team: object
-) -> object:
-    task: Task = _task_for(target, source, team)
-    target_stride: Py_ssize_t = integers.whole(tst, "tst")
-    source_stride: Py_ssize_t = integers.whole(sst, "sst")
-    raise_for(
-        plans.plan_alltoalls(address(task.collective), target_stride, source_stride, _size(size))
-    )
-    return task.run(NULL)
+@cython.exceptval(1)
+def _plan(
+    collective: pointer[Collective], operation: cython.int, first: Any, second: Any, given: object
+) -> cython.int:
+    """Return the core's status."""
+    size: Py_ssize_t = ALL_ELEMENTS
+    if given is not None:
+        size = max(integers.whole(given, "size"), ALL_ELEMENTS + 1)
+    if operation == REDUCE:
+        return plans.plan_reduce(collective, second, op_index(first), NULL, size)
+    if operation == BROADCAST:
+        return plans.plan_broadcast(collective, integers.whole(first, "root"), size)
+    if operation == FCOLLECT:
+        return plans.plan_fcollect(collective, size)
+    if operation == ALLTOALL:
+        return plans.plan_alltoall(collective, size)
+    if operation == COLLECT:
+        return plans.plan_collect(collective, size)
+    tst: Py_ssize_t = integers.whole(first, "tst")
+    return plans.plan_alltoalls(collective, tst, integers.whole(second, "sst"), size)
 
 
 def maximum(

@@ -60,6 +60,7 @@ cdef class Task:
 cdef class StartedTask(BackgroundRequest):
     cdef Task task
 
+cdef int describe_arrays(Collective *collective, ndarray target, ndarray source) except -1
 cdef Task new_task(object team)
 cdef Task task_on(TeamCore team)
 cdef bint starting() noexcept

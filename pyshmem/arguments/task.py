@@ -68,8 +68,7 @@ class Task:
     def set_dtype(self, dtype: DType) -> cython.int:
         """Describe the elements to the core."""
         element: pointer[ElementType] = address(self.collective.element)
-        element.code, element.number = dtype_code(dtype), dtype.type_num
-        element.swapped, element.fields = not cnp.PyArray_ISNBO(dtype.byteorder), NULL
+        _describe_dtype(element, dtype)
         if dtype.type_num == cnp.NPY_VOID and (runs := checks.field_runs(dtype)) is not None:
             self.fields = np.array(runs, np.intp)
             element.fields = cast(pointer[Part], cnp.PyArray_DATA(self.fields))
@@ -81,10 +80,9 @@ class Task:
         collective: pointer[Collective] = address(self.collective)
         if self.background:  # a view borrows its array's shape, to which the caller could assign
             target, source = _own_shape(target), _own_shape(source)
-        view_of(address(collective.target), target, checks.size_of(target))
-        view_of(address(collective.source), source, checks.size_of(source))
+        describe_arrays(collective, target, source)
         self.target, self.source = target, source
-        return self.set_dtype(source.descr)
+        return self.set_dtype(source.descr) if source.descr.type_num == cnp.NPY_VOID else 0
 
     def plan_sync(
         self, kind: Kind, dtype: DType | None, count: int64_t, first: int64_t, second: int64_t
@@ -152,6 +150,24 @@ class Task:
 
 class StartedTask(BackgroundRequest):
     """A task in its team's queue."""
+
+
+def describe_arrays(
+    collective: pointer[Collective], target: ndarray, source: ndarray
+) -> cython.int:
+    """Describe two arrays of one dtype, but for the gaps that records may have."""
+    view_of(address(collective.target), target, checks.size_of(target))
+    view_of(address(collective.source), source, checks.size_of(source))
+    return _describe_dtype(address(collective.element), source.descr)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(-1)
+def _describe_dtype(element: pointer[ElementType], dtype: DType) -> cython.int:
+    element.code, element.number = dtype_code(dtype), dtype.type_num
+    element.swapped, element.fields = not cnp.PyArray_ISNBO(dtype.byteorder), NULL
+    return 0
 
 
 @cython.cfunc
