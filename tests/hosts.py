@@ -109,6 +109,12 @@ def sent_bytes():
     return _counters()["eth0"][1]
 
 
+def sent_segments():
+    """Likewise, return how many TCP segments with data it has sent, on loopback too."""
+    names, counts = _read("/proc/net/netstat").splitlines()[:2]
+    return int(counts.split()[names.split().index("TCPOrigDataSent")])
+
+
 def _counters():
     """Map each interface of this host to its received and sent bytes."""
     rows = [line.replace(":", " ").split() for line in _read("/proc/net/dev").splitlines()[2:]]

@@ -137,6 +137,36 @@ def test_alltoallv(chosen):
             assert len(lengths) == np.count_nonzero(counts) - np.count_nonzero(counts.diagonal())
 
 
+@each("gather")
+def test_gather(chosen):
+    for n in SIZES:
+        counts, root = numbers(n) % 3 * 5, 2 * n // 3
+        sources = [numbers(rank + 1, count)[0] for rank, count in enumerate(counts)]
+        targets = np.zeros((n, counts.sum()), int)
+        run("gather", chosen, targets, sources, 8 * counts.max(), root=root, incoming=parts(counts))
+        assert (targets[root] == np.concatenate(sources)).all(), n
+        assert not np.delete(targets, root, axis=0).any()
+
+
+@each("scatter")
+def test_scatter(chosen):
+    for n in SIZES:
+        counts, root = numbers(n) % 3 * 5, 2 * n // 3
+        sources, targets = numbers(n, counts.sum()), [np.zeros(count, int) for count in counts]
+        most = 8 * counts.max()
+        run("scatter", chosen, targets, sources, most, root=root, outgoing=parts(counts))
+        assert (np.concatenate(targets) == sources[root]).all(), n
+
+
+@each("reduce_scatter")
+def test_reduce_scatter(chosen):
+    for n, unit in [(n, 5) for n in SIZES] + [(3, 70_001)]:
+        counts = (numbers(n) % 3 + (np.arange(n) == 0)) * unit
+        sources, targets = numbers(n, counts.sum()), [np.zeros(count, int) for count in counts]
+        run("reduce_scatter", chosen, targets, sources, 8 * counts.max(), outgoing=parts(counts))
+        assert (np.concatenate(targets) == sources.sum(axis=0)).all(), n
+
+
 @pytest.mark.parametrize(
     "operation, family", [("reduce",) * 2, ("fcollect", "collect"), ("alltoall",) * 2]
 )
@@ -160,6 +190,10 @@ BOUNDS = [
     ("fcollect", 1024, lambda n, log, m: (log, (n - 1) * m)),
     ("alltoall", 8, lambda n, log, m: (log, log * n // 2 * m)),
     ("alltoall", 1024, lambda n, log, m: (n - 1, (n - 1) * m)),
+    ("reduce_scatter", 8, lambda n, log, m: (log, (n - 1) * m)),
+    ("reduce_to", 8, lambda n, log, m: (log, m)),
+    ("gather", 8, lambda n, log, m: (log, (n - 1) * m)),
+    ("scatter", 8, lambda n, log, m: (log, (n - 1) * m)),
 ]
 
 

@@ -10,6 +10,7 @@ cdef struct Swap:
     int after  # the member that has the other ones
 
 cdef int doublings(int members) noexcept nogil
+cdef int subtree(int members, int position) noexcept nogil
 cdef Swap swap_at(int members, int rank, int distance) noexcept nogil
 cdef Part run_of(Call *call, int first, int count, bint wrapped) noexcept nogil
 cdef void post_blocks(Channel *channel, char *data, int first, int count, int peer, bint sending) noexcept nogil

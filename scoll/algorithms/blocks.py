@@ -1,8 +1,9 @@
 # cython: language_level=3
 """An array as a block for each member, and the rounds in which the members double what they have.
 
-The blocks are the parts of a collect's target. The array of any other call is cut into slices of
-nearly equal length. Runs of blocks wrap around, so that any number n of members takes log n rounds.
+The blocks are the parts of a collect's target, or of a reduce-scatter's source. The array of any
+other call is cut into slices of nearly equal length. Runs of blocks wrap around, so that any number
+n of members takes log n rounds.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING
 import cython
 from cython import Py_ssize_t, p_char, pointer
 from cython.cimports.scoll.algorithms.channel import post
-from cython.cimports.scoll.call import arriving, end_of, traits
+from cython.cimports.scoll.call import arriving, end_of, leaving, traits
 from cython.cimports.scoll.platform.status import IN_PROGRESS, OK
 
 if TYPE_CHECKING:
@@ -25,6 +26,11 @@ def doublings(members: cython.int) -> cython.int:
     while (members - 1) >> count:
         count += 1
     return count
+
+
+def subtree(members: cython.int, position: cython.int) -> cython.int:
+    """Count a member and those below it in a binomial tree, whose root has the position 0."""
+    return min(position & -position, members - position) if position else members
 
 
 def swap_at(members: cython.int, rank: cython.int, distance: cython.int) -> Swap:
@@ -46,6 +52,9 @@ def _boundary(call: pointer[Call], index: cython.int) -> Py_ssize_t:
     """Return where a block begins, or for the index after the last, where that ends."""
     if traits[call.operation].gathers:
         return end_of(call, index) if index else arriving(call, 0).start
+    if traits[call.operation].scatters:
+        last: Part = leaving(call, max(0, index - 1))
+        return last.start + last.nbytes if index else last.start
     unit: Py_ssize_t = call.loop.itemsize if traits[call.operation].reduces else 64
     units: Py_ssize_t = (call.nbytes + unit - 1) // unit
     return min(call.nbytes, units * index // call.size * unit)
@@ -92,20 +101,10 @@ def double_blocks(channel: pointer[Channel], call: pointer[Call], data: p_char) 
     origin: cython.int = call.root if scattered else 0
     position: cython.int = (call.rank + n - origin) % n
     swap: Swap = swap_at(n, position, distance)
-    if not (scattered and _passed_through(n, swap.before, distance, swap.count)):
+    # A member needs no block that has passed through it on the way down the tree.
+    if not (scattered and distance + swap.count <= subtree(n, swap.before)):
         post_blocks(channel, data, swap.own, swap.count, (origin + swap.before) % n, True)
-    if not (scattered and _passed_through(n, position, distance, swap.count)):
+    if not (scattered and distance + swap.count <= subtree(n, position)):
         post_blocks(channel, data, swap.other, swap.count, (origin + swap.after) % n, False)
     call.round += 1
     return IN_PROGRESS
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def _passed_through(
-    members: cython.int, position: cython.int, distance: cython.int, count: cython.int
-) -> cython.bint:
-    """Tell whether a member got the blocks of a round on their way down the tree already."""
-    below: cython.int = min(position & -position, members - position)
-    return position == 0 or distance + count <= below

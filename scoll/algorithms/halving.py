@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING
 
 import cython
 from cython import Py_ssize_t, declare, p_char, pointer
+from cython.cimports.libc.stdlib import free
 from cython.cimports.scoll.algorithms.blocks import Swap, double_blocks, doublings, run_of, swap_at
 from cython.cimports.scoll.algorithms.channel import SCRATCH_BYTES, receive, send
 from cython.cimports.scoll.call import Part
 from cython.cimports.scoll.platform.copy import copy
+from cython.cimports.scoll.platform.memory import allocate
 from cython.cimports.scoll.platform.reduce import combine
-from cython.cimports.scoll.platform.status import IN_PROGRESS, OK
+from cython.cimports.scoll.platform.status import IN_PROGRESS, OK, RAISED
 
 if TYPE_CHECKING:
     from cython.cimports.scoll.algorithms.halving import Call, Channel
@@ -31,12 +33,30 @@ _HALF_SCRATCH = declare(Py_ssize_t, SCRATCH_BYTES // 2)  # for each side of a ru
 
 def halving_reduce(channel: pointer[Channel], call: pointer[Call]) -> cython.int:
     """Reduce a slice each by halving, then gather them by doubling: 2 log n steps, 2m bytes."""
-    if call.phase != _HALVED and halve_blocks(channel, call, call.target) != OK:
+    if call.phase != _HALVED and _halve(channel, call, call.target) != OK:
         return IN_PROGRESS
     return double_blocks(channel, call, call.target)
 
 
-def halve_blocks(channel: pointer[Channel], call: pointer[Call], sums: p_char) -> cython.int:
+def halving_reduce_scatter(channel: pointer[Channel], call: pointer[Call]) -> cython.int:
+    """Halve in memory of its own that is as long as the source: log n steps."""
+    if call.phase == 0:
+        call.partial = allocate(run_of(call, 0, call.size, False).nbytes)
+        if not call.partial:
+            channel.failure = RAISED
+            return IN_PROGRESS
+    if _halve(channel, call, call.partial) != OK:
+        return IN_PROGRESS
+    own: Part = run_of(call, call.rank, 1, False)
+    copy(call.target, call.partial + own.start, own.nbytes)
+    free(call.partial)
+    return OK
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _halve(channel: pointer[Channel], call: pointer[Call], sums: p_char) -> cython.int:
     """Advance a reduce-scatter of the source, in ``sums``, which is as long and may be the source.
 
     At ``OK`` nothing is pending, the member's own block is complete there, and the round is 0.
@@ -56,11 +76,13 @@ def halve_blocks(channel: pointer[Channel], call: pointer[Call], sums: p_char) -
     partial: p_char = sums if call.round else call.source
     wrapped: cython.int
     for wrapped in range(2):
+        # Each round has a message, or a member without a block could run ahead of the others.
+        opening: cython.bint = not (wrapped or call.done)
         piece: Part = _piece(call, swap.other, swap.count, wrapped)
-        if piece.nbytes > 0:
+        if piece.nbytes > 0 or opening:
             send(channel, partial + piece.start, piece.nbytes, swap.after)
         piece = _piece(call, swap.own, swap.count, wrapped)
-        if piece.nbytes > 0:
+        if piece.nbytes > 0 or opening:
             receive(channel, channel.scratch + wrapped * _HALF_SCRATCH, piece.nbytes, swap.before)
     return IN_PROGRESS
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import cython
 from cython import NULL, Py_ssize_t, declare, p_char, pointer
-from cython.cimports.scoll.algorithms.blocks import double_blocks, doublings, post_blocks
+from cython.cimports.scoll.algorithms.blocks import double_blocks, doublings, post_blocks, subtree
 from cython.cimports.scoll.algorithms.channel import post, receive, send
 from cython.cimports.scoll.call import Part, arriving
 from cython.cimports.scoll.platform.copy import copy
@@ -125,8 +125,7 @@ def _post_edge(
 ) -> cython.void:
     """Post what goes to the member at position ``child`` in the tree."""
     if nbytes == _SLICES:
-        below: cython.int = min(child & -child, channel.call.size - child)
-        post_blocks(channel, data, child, below, peer, sending)
+        post_blocks(channel, data, child, subtree(channel.call.size, child), peer, sending)
     else:
         post(channel, data, nbytes, peer, sending)
 

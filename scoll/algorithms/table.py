@@ -6,7 +6,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import cython
-from cython import Py_ssize_t, cast, declare, p_void, pointer, size_t
+from cython import Py_ssize_t, address, cast, declare, p_void, pointer, size_t
 from cython.cimports.scoll.algorithms import (
     alltoall,
     halving,
@@ -16,6 +16,7 @@ from cython.cimports.scoll.algorithms import (
     rooted,
 )
 from cython.cimports.scoll.algorithms.blocks import doublings
+from cython.cimports.scoll.call import Traits, traits
 
 from scoll.call import OPERATIONS
 
@@ -60,10 +61,13 @@ ALGORITHMS = {
         "bruck": _wrap(alltoall.bruck_alltoall),
         "pairwise": _wrap(alltoall.pairwise_alltoall),
     },
-    "reduce_scatter": {"pairwise": _wrap(reduce_scatter.pairwise_reduce_scatter)},
+    "reduce_scatter": {
+        "recursive_halving": _wrap(halving.halving_reduce_scatter),
+        "pairwise": _wrap(reduce_scatter.pairwise_reduce_scatter),
+    },
     "reduce_to": {"binomial": _wrap(rooted.binomial_reduce_to)},
-    "gather": {"linear": _wrap(rooted.linear_gather)},
-    "scatter": {"linear": _wrap(rooted.linear_scatter)},
+    "gather": {"binomial": _wrap(rooted.binomial_gather), "linear": _wrap(rooted.linear_gather)},
+    "scatter": {"binomial": _wrap(rooted.binomial_scatter), "linear": _wrap(rooted.linear_scatter)},
 }
 # The operations whose family has another name.
 _FAMILIES = {
@@ -88,10 +92,10 @@ def tune(tuning: pointer[Tuning], large_size: Py_ssize_t, chosen: Any) -> cython
     return 0
 
 
-def name_of(operation: str, address: int) -> str:
-    """Name the algorithm for an operation whose function is at ``address``."""
+def name_of(operation: str, function: int) -> str:
+    """Name the algorithm for an operation whose ``function`` has this address."""
     for name, algorithm in ALGORITHMS[_FAMILIES.get(operation, operation)].items():
-        if cast(size_t, cast(p_void, cast(NamedAlgorithm, algorithm).function)) == address:
+        if cast(size_t, cast(p_void, cast(NamedAlgorithm, algorithm).function)) == function:
             return name
     raise LookupError(f"{operation} has no such algorithm")
 
@@ -104,15 +108,18 @@ def choose(tuning: pointer[Tuning], call: pointer[Call]) -> Algorithm:
         return moving.ring_collect
     if small == large:
         return small
-    if small == alltoall.bruck_alltoall:
-        return small if _bruck_is_cheaper(call) else large
+    # Only among many members does a message for each take over twice the steps of a tree.
+    many: cython.bint = call.size - 1 > 2 * doublings(call.size)
+    trait: pointer[Traits] = address(traits[call.operation])
+    if trait.gathers and trait.scatters:
+        return small if many and _bruck_is_cheaper(call) else large
+    if trait.scatters or (trait.gathers and trait.to_root):  # the trees copy blocks on their way
+        return small if many and call.nbytes <= _MESSAGE else large
     if call.nbytes < tuning.large_size:
         return small
-    if large == moving.scatter_allgather_broadcast and call.size == 2:
-        return small  # one message takes the data no less directly
-    if large == moving.ring_collect and call.size - 1 > 2 * doublings(call.size):
-        return small  # which moves as few bytes, in less than half the steps
-    return large
+    if trait.rooted and call.size == 2:  # to scatter would only cut the one message in two
+        return small
+    return small if trait.gathers and many else large  # a ring spares a collect no bytes
 
 
 @cython.cfunc
@@ -120,8 +127,8 @@ def choose(tuning: pointer[Tuning], call: pointer[Call]) -> Algorithm:
 @cython.exceptval(check=False)
 def _bruck_is_cheaper(call: pointer[Call]) -> cython.bint:
     """Weigh the messages that Bruck's alltoall saves against the bytes that it adds."""
-    rounds: cython.int = doublings(call.size)
-    if call.size - 1 <= 2 * rounds or (call.incoming and not call.nbytes):
+    if call.incoming and not call.nbytes:  # no message at all is cheaper still
         return False
     block: cython.double = call.nbytes
-    return rounds * (_MESSAGE + call.size // 2 * block) < (call.size - 1) * (_MESSAGE + block)
+    bruck: cython.double = doublings(call.size) * (_MESSAGE + call.size // 2 * block)
+    return bruck < (call.size - 1) * (_MESSAGE + block)
