@@ -5,6 +5,8 @@ VENV := .venv$(if $(filter-out mpich,$(MPI)),-$(MPI))
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 COMPILED := $(shell grep -rl '^. cython:' pyshmem scoll --include='*.py'; find pyshmem scoll -name '*.pxd')
+# The compiled modules lie in the tree and link no MPI, so all environments of a Python share them.
+BUILT := build/built-$(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_config_var("SOABI"))')
 
 ifeq ($(filter $(MPI),mpich openmpi),)
 $(error MPI is "$(MPI)", but must be mpich or openmpi)
@@ -24,16 +26,17 @@ lint: build $(VENV)/extra-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-build: $(VENV)/built
+build: $(BUILT)
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(PIP) --editable ".[$(MPI)]"
-	touch $@ $(VENV)/built
+	$(if $(wildcard $(BUILT)),PYSHMEM_SKIP_COMPILING=1) $(PIP) --editable ".[$(MPI)]"
+	test -e $(BUILT) || touch $(BUILT)
+	touch $@
 
 # Compile in place whatever has changed since.
-$(VENV)/built: $(COMPILED) | $(VENV)/installed
-	@test -z "$$(find $(COMPILED) -newer $@)" || $(MAKE) --no-print-directory compile
+$(BUILT): $(COMPILED) | $(VENV)/installed
+	@test -e $@ && test -z "$$(find $(COMPILED) -newer $@)" || $(MAKE) --no-print-directory compile
 	@touch $@
 
 compile: $(VENV)/extra-dev

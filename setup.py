@@ -47,6 +47,9 @@ for source in (Path(extension.sources[0]) for extension in extensions[:-1]):
     changed = max((path.stat().st_mtime for path in declarations(source)), default=0)
     if generated.exists() and generated.stat().st_mtime < changed:
         generated.unlink()
+# The Makefile sets this for a second environment, which uses the modules compiled for the first.
+if os.environ.get("PYSHMEM_SKIP_COMPILING"):
+    extensions = []
 jobs = min(8, len(os.sched_getaffinity(0)))
 
 setup(
