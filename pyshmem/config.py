@@ -6,7 +6,7 @@ from typing import Any
 from pyshmem import sitefile
 from pyshmem.errors import ConfigError
 from scoll import selection
-from scoll.params import Param, Settings, boolean, environment, seconds, size, suggestion
+from scoll.params import Param, Settings, boolean, bounded, environment, seconds, size, suggestion
 
 SYMMETRIC_SIZE: Param[int | None] = Param(
     "SHMEM_SYMMETRIC_SIZE",
@@ -27,6 +27,18 @@ PROGRESS_THREAD = Param(
 WINDOW = Param(
     "PYSHMEM_WINDOW", boolean, False, "put and get contiguous data by an MPI window, for RDMA"
 )
+BULK_PUT_SIZE = Param(
+    "PYSHMEM_BULK_PUT_SIZE",
+    bounded(size, 1024, 2**62),
+    256 << 10,
+    "bytes from which a put to another node goes straight from its array, not in packets",
+)
+BULK_GET_SIZE = Param(
+    "PYSHMEM_BULK_GET_SIZE",
+    bounded(size, 1024, 2**62),
+    8 << 10,
+    "bytes from which a get from another node goes straight to its array, not in packets",
+)
 SLOW_START = Param("PYSHMEM_SLOW_START", seconds, 30.0, "seconds until a start counts as stuck")
 STOP_WAIT = Param(
     "PYSHMEM_STOP_WAIT", seconds, 300.0, "seconds that PEs get to finish after a signal to stop"
@@ -44,6 +56,8 @@ OWN: list[Param[Any]] = [
     LONG_WAIT,
     PROGRESS_THREAD,
     WINDOW,
+    BULK_PUT_SIZE,
+    BULK_GET_SIZE,
     SLOW_START,
     STOP_WAIT,
     STANDALONE,

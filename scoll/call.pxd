@@ -1,4 +1,4 @@
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint32_t, uint64_t
 
 from scoll.platform.reduce cimport ReduceLoop
 from scoll.platform.waiting cimport Wait
@@ -59,6 +59,7 @@ cdef struct Stall:
     bint driving  # advancing the call drives MPI
     uint64_t *word  # if not NULL, advancing is pointless until this word has reached `value`
     uint64_t value
+    uint32_t *futex  # if not NULL, whoever raises `word` sees to it that sleepers here are woken
 
 cdef struct Call:
     # These stay the same through all calls of a request.

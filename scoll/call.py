@@ -18,8 +18,6 @@ from typing import TYPE_CHECKING
 import cython
 from cython import NULL, Py_ssize_t, p_char, p_void, pointer
 from cython.cimports.scoll.platform import waiting
-from cython.cimports.scoll.platform.intrinsics import RELAXED, load
-from cython.cimports.scoll.platform.status import OK
 
 if TYPE_CHECKING:
     from cython.cimports.scoll.call import Call, Part, Roster, Stall, Wait, traits
@@ -113,8 +111,8 @@ def pause_on(stall: pointer[Stall], wait: pointer[Wait], subject: p_void) -> cyt
         wait[0] = waiting.begin(subject, stall.peer)
         stall.moved = False
     wait.peer, wait.driving = stall.peer, stall.driving
-    status: cython.int = waiting.pause(wait)
-    while status == OK and stall.word and load(stall.word, RELAXED) < stall.value:
-        status = waiting.pause(wait)
-    stall.word = NULL
+    if not stall.word:
+        return waiting.pause(wait)
+    status: cython.int = waiting.await_word(wait, stall.word, stall.value, stall.futex)
+    stall.word, stall.futex = NULL, NULL
     return status

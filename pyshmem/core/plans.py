@@ -41,6 +41,7 @@ from cython.cimports.scoll import call as operations
 from cython.cimports.scoll.call import Call, Part, aim
 from cython.cimports.scoll.checking.codes import dtype_code
 from cython.cimports.scoll.core.request import Request, announce_work, dispatch
+from cython.cimports.scoll.platform.caches import caches
 from cython.cimports.scoll.platform.memory import allocate
 from cython.cimports.scoll.platform.status import OK, RAISED, hold
 
@@ -66,7 +67,15 @@ _FCOLLECT = declare(cython.int, call_kinds.FCOLLECT.index)
 _ALLTOALL = declare(cython.int, call_kinds.ALLTOALL.index)
 _ALLTOALLS = declare(cython.int, call_kinds.ALLTOALLS.index)
 _INT64 = declare(uint64_t, dtype_code(np.dtype(np.int64)))
-_CACHED_BYTES = declare(Py_ssize_t, 128 << 10)  # of each block of an alltoalls, in one chunk
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _chunk_bytes() -> Py_ssize_t:
+    """Return how much of each block a strided alltoalls packs at once, to stay in the cache."""
+    return caches.second // 4
 
 
 @cython.cfunc
@@ -235,7 +244,7 @@ def plan_alltoalls(
     plan_call(collective, operations.ALLTOALLS, total, total, count)
     select(address(collective.target), tst, 1)
     select(address(collective.source), sst, 1)
-    if collective.request.call.nbytes > _CACHED_BYTES and (tst > 1 or sst > 1):
+    if collective.request.call.nbytes > _chunk_bytes() and (tst > 1 or sst > 1):
         collective.request.step = _step_in_chunks
     return OK
 
@@ -280,7 +289,7 @@ def _step_in_chunks(request: pointer[Request]) -> cython.int:
     itemsize: Py_ssize_t = chunks.target.itemsize
     while status == OK and chunks.done < chunks.count:
         if collective.phase == 1:
-            chunks.shape[1] = min(max(1, _CACHED_BYTES // itemsize), chunks.count - chunks.done)
+            chunks.shape[1] = min(max(1, _chunk_bytes() // itemsize), chunks.count - chunks.done)
             collective.target = _columns(chunks.even_target, chunks, chunks.strides)
             collective.source = _columns(chunks.even_source, chunks, chunks.strides + 2)
             total: Py_ssize_t = collective.target.count

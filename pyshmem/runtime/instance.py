@@ -17,6 +17,7 @@ from pyshmem.heap.space import Space
 from pyshmem.job import JOB
 from pyshmem.runtime.recovery import ABANDONED
 from pyshmem.runtime.teams import SHARED_KEY, WORLD_KEY, Teams
+from pyshmem.transport import records
 from pyshmem.transport.network import Network
 from pyshmem.transport.scratch import Scratch
 from pyshmem.version import __version__
@@ -87,6 +88,7 @@ class Instance:
         if not world.spans_nodes:
             return True
         senders = world.size - world.least(np.count_nonzero(world.nodes == world.nodes[world.rank]))
+        records.configure(settings[config.BULK_PUT_SIZE], settings[config.BULK_GET_SIZE])
         self.network = self.deadlock_detector.network = Network(
             world.comm, world.highest_tag, senders, heap.addresses, heap.node_addresses, window
         )

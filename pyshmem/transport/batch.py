@@ -32,6 +32,7 @@ from cython.cimports.pyshmem.transport.atomic import (
     apply,
     combine,
 )
+from cython.cimports.scoll.platform.caches import caches
 from cython.cimports.scoll.platform.intrinsics import (
     RELAXED,
     fetch_add,
@@ -44,7 +45,6 @@ if TYPE_CHECKING:
     from cython.cimports.pyshmem.transport.batch import Batch, Cursor
 
 _AHEAD = declare(Py_ssize_t, 64)  # accesses that are located and prefetched ahead of their turn
-_CACHED = declare(Py_ssize_t, 4 << 20)  # bytes of tables up to which prefetching does not pay
 
 
 def first_out_of_range(batch: pointer[Batch], members: Py_ssize_t) -> Py_ssize_t:
@@ -68,7 +68,7 @@ def sweep(
     value_step: Py_ssize_t = batch.value_step
     # On a table in the cache, the processor runs far enough ahead in the two simplest loops.
     simple: cython.bint = (
-        batch.itemsize == 8 and batch.length * max(step, -step) * members < _CACHED
+        batch.itemsize == 8 and batch.length * max(step, -step) * members < caches.last // 4
     )
     word: p_char = NULL
     at: Py_ssize_t

@@ -33,11 +33,20 @@ if TYPE_CHECKING:
         View,
     )
 
-# Bytes from which a range goes straight from or to the caller's array. For a put that costs a message
-# and MPI's handshake, and for a get, only that it shares its reply with no other.
-_BULK_PUT = declare(Py_ssize_t, 256 << 10)
-_BULK_GET = declare(Py_ssize_t, 8 << 10)
 _SLACK = declare(Py_ssize_t, 128)  # bytes of a packet for headers and padding
+
+_bulk_put = declare(Py_ssize_t, 0)
+_bulk_get = declare(Py_ssize_t, 0)
+
+
+def configure(bulk_put: int, bulk_get: int) -> None:
+    """Set the bytes from which a range goes straight from or to the caller's array.
+
+    For a put that costs a message and MPI's handshake. For a get it costs only that no other get
+    shares the reply.
+    """
+    global _bulk_put, _bulk_get
+    _bulk_put, _bulk_get = bulk_put, bulk_get
 
 
 def put_bytes(to: pointer[Destination], data: p_char, nbytes: Py_ssize_t) -> cython.int:
@@ -66,7 +75,7 @@ def put(
         return _in_runs(to, target, source, True, False, address(room))
     if link.window and to.offset < wire.IN_NODE:
         return window.transfer(to.outbox, to.pe, to.offset, source.data, nbytes, True, blocking)
-    if nbytes < _BULK_PUT:
+    if nbytes < _bulk_put:
         return put_bytes(to, source.data, nbytes)
     return _bulk(to, source.data, nbytes, False, blocking)
 
@@ -81,7 +90,7 @@ def get(
             return window.transfer(
                 of.outbox, of.pe, of.offset, target.data, nbytes, False, blocking
             )
-        if nbytes >= _BULK_GET:
+        if nbytes >= _bulk_get:
             return _bulk(of, target.data, nbytes, True, blocking)
     return get_in_packets(of, target, source, blocking)
 

@@ -6,19 +6,17 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import cython
-from cython import Py_ssize_t, address, cast, declare, p_char, pointer, size_t
+from cython import Py_ssize_t, address, cast, p_char, pointer, size_t
 from cython.cimports.libc.stdint import uint16_t, uint32_t, uint64_t
 from cython.cimports.libc.stdlib import free, malloc
 from cython.cimports.libc.string import memcpy, memmove
 from cython.cimports.pyshmem.transport.view import is_dense, move, overlap, packed
+from cython.cimports.scoll.platform.caches import caches
 from cython.cimports.scoll.platform.copy import deliver
 from cython.cimports.scoll.platform.intrinsics import RELAXED, load, store, stream_fence
 
 if TYPE_CHECKING:
     from cython.cimports.pyshmem.transport.shared_memory import View
-
-_LONG = declare(Py_ssize_t, 512 << 10)  # bytes from which other threads may run during a copy
-_UNCACHED = declare(Py_ssize_t, 32 << 20)  # and from which no cache would keep the target
 
 
 def move_bytes(target: p_char, source: p_char, nbytes: Py_ssize_t) -> cython.void:
@@ -29,14 +27,14 @@ def move_bytes(target: p_char, source: p_char, nbytes: Py_ssize_t) -> cython.voi
         _move_word(target, source, 4)
     elif nbytes == 2:
         _move_word(target, source, 2)
-    elif nbytes < _LONG:
+    elif nbytes < caches.second:  # over so soon that other threads need not run meanwhile
         memmove(target, source, nbytes)
     else:
         with cython.nogil:
             if -nbytes < target - source < nbytes:
                 memmove(target, source, nbytes)
             else:
-                deliver(target, source, nbytes, nbytes >= _UNCACHED)
+                deliver(target, source, nbytes, nbytes >= 2 * caches.last)  # no cache would keep it
                 stream_fence()
 
 
@@ -71,7 +69,7 @@ def move_view(target: pointer[View], source: pointer[View]) -> cython.bint:
     if is_dense(target) and is_dense(source):
         move_bytes(target.data, source.data, nbytes)
         return True
-    if nbytes < _LONG // 8:
+    if nbytes < caches.second // 8:
         return _move_strided(target, source)
     with cython.nogil:
         return _move_strided(target, source)

@@ -88,7 +88,7 @@ class GroupBase:
 
     def complete(self, call: pointer[Call], algorithm: Algorithm) -> cython.int:
         """Run an algorithm to its end."""
-        stall: Stall = Stall(peer=-1, moved=True, driving=False, word=NULL, value=0)
+        stall: Stall = Stall(peer=-1, moved=True, driving=False, word=NULL, value=0, futex=NULL)
         wait = declare(Wait)
         call.rank, call.size = self.roster.rank, self.roster.size
         call.hash, call.stall = self.call_log.state.hash, address(stall)

@@ -62,7 +62,7 @@ def prepare(
     request.routing = Routing(
         offer=0, module=NULL, calling_roll=False, confirmed=False, component=0
     )
-    request.stall = Stall(peer=-1, moved=True, driving=False, word=NULL, value=0)
+    request.stall = Stall(peer=-1, moved=True, driving=False, word=NULL, value=0, futex=NULL)
     request.lengthy = request.survivable = request.site_due = request.site_noted = False
     call: pointer[Call] = address(request.call)
     call.rank, call.size, call.stall = (

@@ -13,7 +13,7 @@ from scoll.checking.control_messages import ControlMessages
 from scoll.checking.mismatch import MismatchFinder
 from scoll.core import bootstrap, placement
 from scoll.errors import ConfigError
-from scoll.platform import libmpi
+from scoll.platform import caches, libmpi
 from scoll.platform.segment import Segment
 
 if TYPE_CHECKING:
@@ -69,6 +69,12 @@ class World:
         self.crowded = share.cores < 1  # PEs take turns on cores
         self.rationed = share.quota < 1  # time spent waiting is taken from PEs that work
         self.spare_core = min(share) >= 2
+        sharing = int(self.crowded or self.rationed)
+        everyone, nobody, *sizes = bootstrap.least(
+            self.comm, sharing, 1 - sharing, *caches.measure()
+        )
+        self.evenly_shared = bool(everyone or nobody)  # all PEs are short of cores, or none is
+        caches.assume(*sizes)
         self.call_logs: dict[int, CallLog] = {}
         self.ring_cache: dict[Any, tuple[Segment, int, int]] = {}  # left by ended groups
         self.unseen_errors: list[BaseException] = []  # of background requests, and not yet raised

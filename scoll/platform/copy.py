@@ -12,25 +12,24 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import cython
-from cython import NULL, Py_ssize_t, cast, declare, p_char, size_t
+from cython import NULL, Py_ssize_t, cast, p_char, size_t
 from cython.cimports.libc.string import memcpy
+from cython.cimports.scoll.platform.caches import caches
 from cython.cimports.scoll.platform.intrinsics import prefetch, stream16
 
 if TYPE_CHECKING:
     from cython.cimports.scoll.platform.copy import Stores
-
-_REREAD = declare(Py_ssize_t, 64 << 10)  # still in a near cache when it is read the second time
-# Up to about here memcpy writes whole lines without first fetching them from another core.
-_STRING = declare(Py_ssize_t, 256 << 10)
 
 
 def copy(target: p_char, source: p_char, nbytes: Py_ssize_t) -> cython.void:
     """Copy between ranges that are apart, or the same."""
     if target == source:
         return
-    while nbytes > _STRING:
-        memcpy(target, source, _STRING)
-        target, source, nbytes = target + _STRING, source + _STRING, nbytes - _STRING
+    # Under the size of the second cache, memcpy writes whole lines without first fetching them.
+    piece: Py_ssize_t = caches.second // 2
+    while nbytes > piece:
+        memcpy(target, source, piece)
+        target, source, nbytes = target + piece, source + piece, nbytes - piece
     memcpy(target, source, nbytes)
 
 
@@ -63,7 +62,8 @@ def deliver_and_copy(
     if stores.far and not stores.own and own != own_source and far != far_source:
         _stream(far, far_source, own, own_source, nbytes)
         return
-    most: Py_ssize_t = nbytes if own == own_source or far == far_source else _REREAD
+    # A piece is still in the second cache when it is read again.
+    most: Py_ssize_t = nbytes if own == own_source or far == far_source else caches.second // 8
     done: Py_ssize_t = 0
     while done < nbytes:
         piece: Py_ssize_t = min(most, nbytes - done)

@@ -1,4 +1,4 @@
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint32_t, uint64_t
 
 ctypedef object (*Describe)(void *subject)
 
@@ -20,4 +20,6 @@ cdef struct Wait:
 cdef void nap(double seconds) noexcept nogil
 cdef Wait begin(void *subject, int peer) noexcept nogil
 cdef int pause(Wait *wait) noexcept nogil
+cdef int await_word(Wait *wait, uint64_t *word, uint64_t value, uint32_t *futex) noexcept nogil
+cdef void wake_sleepers(uint32_t *futex) noexcept nogil
 cdef int check_signals() noexcept nogil

@@ -4,6 +4,10 @@
 A caller makes a ``Wait`` with ``begin``, and calls ``pause`` for as long as its condition is false
 and the status is ``OK``. It may hold the GIL or not. A wait that outlasts its spinning lets go of
 the GIL, and takes it only to run signal handlers and to report.
+
+Where PEs share cores, a wait for a word in shared memory can sleep until it is woken. The futex for
+that is an event count: its lowest bit says that someone may be asleep, and a wake-up adds one.
+Every sleep is short all the same, so that the wait still does its other duties.
 """
 
 from __future__ import annotations
@@ -15,14 +19,22 @@ from typing import TYPE_CHECKING, Any
 import cython
 from cython import NULL, address, cast, declare, p_double, p_void, pointer, size_t
 from cython.cimports.cpython.exc import PyErr_CheckSignals
-from cython.cimports.libc.stdint import uint64_t
+from cython.cimports.libc.limits import INT_MAX
+from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.posix.time import nanosleep, timespec
 from cython.cimports.scoll.platform import libmpi, progress
 from cython.cimports.scoll.platform.intrinsics import (
     RELAXED,
+    SEQ_CST,
+    compare_swap,
     fetch_add,
+    fetch_or,
+    futex_wait,
+    futex_wake,
+    load,
     relax,
     sched_yield,
+    thread_fence,
     thread_id,
 )
 from cython.cimports.scoll.platform.progress import WORKED, now
@@ -33,8 +45,13 @@ if TYPE_CHECKING:
 
 _TICK = declare(cython.double, 0.25)  # seconds between two reports of a long wait
 _SIGNAL_PERIOD = declare(cython.double, 0.01)  # to take the GIL may cost half of that
+_LONGEST_NAP = declare(cython.double, 1e-3)
+# A wait that can be woken yields for this long first, since a core that falls idle is slow to wake.
+_YIELDING = declare(cython.double, 1e-4)
+_FIRST_SLEEP = declare(cython.double, 5e-3)  # few waits outlast it, so few wake in vain
 
 _spins = declare(cython.int, 0)
+_sharing = declare(cython.bint, False)  # time that this PE spends waiting is lost to others
 _drowsy = declare(cython.double, 0.05)  # seconds without work after which a wait may sleep
 _nap_share = declare(cython.double, 1 / 256)  # of those seconds, that one sleep lasts
 _comm = declare(libmpi.Handle, 0)
@@ -60,9 +77,10 @@ def configure(
     ``rationed`` that a CPU quota gives them less than a core each, which yielding does not save,
     and ``serving`` that each spin has to poll the network, which makes it far longer.
     """
-    global _comm, _report, _spins, _drowsy, _nap_share
+    global _comm, _report, _spins, _sharing, _drowsy, _nap_share
     _comm, _report = comm.handle, report
     _spins = 0 if crowded else 128 if serving else 1024
+    _sharing = crowded or rationed
     _drowsy, _nap_share = (2e-4, 1 / 16) if rationed else (0.05, 1 / 256)
 
 
@@ -101,6 +119,46 @@ def begin(subject: p_void, peer: cython.int) -> Wait:
 
 def pause(wait: pointer[Wait]) -> cython.int:
     """Let a little time pass. Return ``OK``, ``TIMED_OUT`` or ``RAISED``."""
+    return _pause(wait, NULL, 0, NULL)
+
+
+def await_word(
+    wait: pointer[Wait], word: pointer[uint64_t], value: uint64_t, futex: pointer[uint32_t]
+) -> cython.int:
+    """Pause until a word has reached ``value``. With a ``futex``, sleep on that meanwhile."""
+    status: cython.int = _pause(wait, word, value, futex)
+    while status == OK and load(word, RELAXED) < value:
+        status = _pause(wait, word, value, futex)
+    return status
+
+
+def wake_sleepers(futex: pointer[uint32_t]) -> cython.void:
+    """Wake all who sleep in ``await_word``. A ``SEQ_CST`` fence must follow the word's store."""
+    seen: uint32_t = load(futex, SEQ_CST)
+    if seen & 1 and compare_swap(futex, address(seen), seen + 1, 0, SEQ_CST, SEQ_CST):
+        futex_wake(futex, INT_MAX)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _sleep(
+    word: pointer[uint64_t], value: uint64_t, futex: pointer[uint32_t], seconds: cython.double
+) -> cython.void:
+    seen: uint32_t = fetch_or(futex, 1, SEQ_CST) | 1
+    thread_fence(SEQ_CST)  # either this sees the word, or its writer sees the bit
+    if load(word, RELAXED) < value:
+        time: timespec = timespec(tv_sec=0, tv_nsec=cast(cython.long, seconds * 1e9))
+        futex_wait(futex, seen, address(time))
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _pause(
+    wait: pointer[Wait], word: pointer[uint64_t], value: uint64_t, futex: pointer[uint32_t]
+) -> cython.int:
     worked: cython.bint = progress.attached and progress.poll(not wait.patient) == WORKED
     if wait.spins < _spins:
         wait.spins += 1
@@ -128,11 +186,15 @@ def pause(wait: pointer[Wait]) -> cython.int:
             return status
     if time - wait.began > 1e-3 and _comm and not wait.driving:
         libmpi.drive(_comm)  # the program's own MPI operations may be what the others wait for
+    idle: cython.double = time - wait.busy
     with cython.nogil:
-        if time - wait.busy < _drowsy:
+        # Nothing would wake a sleeper for the work that is attached to progress.
+        if futex and _sharing and not progress.attached and idle >= _YIELDING:
+            _sleep(word, value, futex, _FIRST_SLEEP if idle < _FIRST_SLEEP else _LONGEST_NAP)
+        elif idle < _drowsy:
             sched_yield()
         else:
-            nap(min((time - wait.busy) * _nap_share, 1e-3))
+            nap(min(idle * _nap_share, _LONGEST_NAP))
     return OK
 
 

@@ -1,6 +1,7 @@
 """The component for groups inside one node."""
 
 import functools
+from typing import Any
 
 from scoll.components.sm.module import SmModule
 from scoll.components.sm.ring import MOST_MEMBERS, SLOT_BYTES
@@ -30,14 +31,18 @@ STREAM_SIZE = Param(
     16 << 10,
     "bytes in a block from which streaming stores are tried",
 )
-UNCACHED_SIZE = Param(
-    "SCOLL_SM_UNCACHED_SIZE", size, 8 << 20, "bytes in a block from which no cache holds the arrays"
+UNCACHED_SIZE: Param[int | None] = Param(
+    "SCOLL_SM_UNCACHED_SIZE",
+    size,
+    None,
+    "bytes in a block from which no cache holds the arrays; unset, half a core's last cache",
 )
-KERNEL_SIZE = Param(
+KERNEL_SIZE: Param[int | None] = Param(
     "SCOLL_SM_KERNEL_SIZE",
     size,
-    12 << 20,
-    "bytes in a block from which an alltoall of ordinary arrays is copied by the kernel",
+    None,
+    "bytes in a block from which an alltoall of ordinary arrays is copied by the kernel; "
+    "unset, three quarters of a core's last cache",
 )
 
 
@@ -56,6 +61,6 @@ class Sm(Component):
 
 
 @functools.lru_cache(1)
-def _values(settings: Settings) -> list[int]:
+def _values(settings: Settings) -> list[Any]:
     """Read the parameters once for all teams."""
     return [settings[param] for param in Sm.params]

@@ -12,6 +12,7 @@ cdef struct Direct:
     char *base  # of the segment that holds the heaps of the node
     Py_ssize_t limit  # its size
     Py_ssize_t uncached_size
+    Py_ssize_t tile  # bytes that stay in the first cache while they go to each member
     char *memory  # holds the next three
     char *scratch
     Py_ssize_t *targets  # each member's, as offsets from `base`

@@ -28,6 +28,7 @@ from cython.cimports.scoll.call import (
 )
 from cython.cimports.scoll.components.sm.ring import barrier, begin_step, data_of, meet, post
 from cython.cimports.scoll.components.sm.staged import exchange_slices
+from cython.cimports.scoll.platform.caches import caches
 from cython.cimports.scoll.platform.copy import copy, deliver, deliver_and_copy, deliver_and_fetch
 from cython.cimports.scoll.platform.memory import allocate
 from cython.cimports.scoll.platform.reduce import combine
@@ -41,8 +42,6 @@ if TYPE_CHECKING:
         Ring,
         SurveyAnswer,
     )
-
-_TILE = declare(Py_ssize_t, 16 << 10)  # stays in the first cache while it goes to each member
 
 _algorithms = declare(DirectAlgorithm[OPERATION_COUNT])  # filled at the end of the file
 
@@ -86,11 +85,12 @@ def survey(
 @cython.nogil
 @cython.exceptval(check=False)
 def _take_memory(direct: pointer[Direct]) -> cython.int:
-    direct.memory = allocate(64 + 2 * _TILE + 2 * direct.ring.size * sizeof(Py_ssize_t))
+    direct.tile = caches.first // 2
+    direct.memory = allocate(64 + 2 * direct.tile + 2 * direct.ring.size * sizeof(Py_ssize_t))
     if not direct.memory:
         return RAISED
     direct.scratch = direct.memory + (-cast(size_t, direct.memory) & 63)
-    direct.targets = cast(pointer[Py_ssize_t], direct.scratch + 2 * _TILE)
+    direct.targets = cast(pointer[Py_ssize_t], direct.scratch + 2 * direct.tile)
     direct.sources = direct.targets + direct.ring.size
     return OK
 
@@ -130,7 +130,7 @@ def _target(direct: pointer[Direct], distance: cython.int) -> p_char:
 def _fan_out(direct: pointer[Direct], part: Part, data: p_char) -> cython.int:
     """Write a part of every target."""
     ring: pointer[Ring] = direct.ring
-    most: Py_ssize_t = part.nbytes if ring.size == 2 else 4 * _TILE
+    most: Py_ssize_t = part.nbytes if ring.size == 2 else 4 * direct.tile
     start: Py_ssize_t = part.start
     end: Py_ssize_t = start + part.nbytes
     distance: cython.int
@@ -192,7 +192,7 @@ def _reduce_slice(
     ring: pointer[Ring] = direct.ring
     member: cython.int
     operand: p_char = NULL
-    most: Py_ssize_t = _TILE // 2 if ring.stores.far else _TILE
+    most: Py_ssize_t = direct.tile // 2 if ring.stores.far else direct.tile
     at: Py_ssize_t = mine.start
     while at < mine.start + mine.nbytes:
         nbytes: Py_ssize_t = min(most, mine.start + mine.nbytes - at)
@@ -224,9 +224,9 @@ def _scan(direct: pointer[Direct], call: pointer[Call]) -> cython.int:
     member: cython.int
     start: Py_ssize_t = mine.start
     while start < mine.start + mine.nbytes:
-        nbytes: Py_ssize_t = min(_TILE, mine.start + mine.nbytes - start)
+        nbytes: Py_ssize_t = min(direct.tile, mine.start + mine.nbytes - start)
         before: p_char = direct.scratch
-        through: p_char = direct.scratch + _TILE
+        through: p_char = direct.scratch + direct.tile
         if call.exclusive:
             memset(before, 0, nbytes)
         for member in range(call.size):

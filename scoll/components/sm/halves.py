@@ -10,10 +10,18 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import cython
-from cython import Py_ssize_t, declare, p_char, pointer
+from cython import Py_ssize_t, p_char, pointer
 from cython.cimports.scoll.call import Part, arriving, chunk_of, leaving, slice_of
-from cython.cimports.scoll.components.sm.ring import begin_step, data_of, follow, meet, post
+from cython.cimports.scoll.components.sm.ring import (
+    begin_step,
+    data_of,
+    follow,
+    meet,
+    post,
+    short_stage,
+)
 from cython.cimports.scoll.components.sm.staged import exchange_slices
+from cython.cimports.scoll.platform.caches import caches
 from cython.cimports.scoll.platform.copy import copy, deliver
 from cython.cimports.scoll.platform.reduce import combine
 from cython.cimports.scoll.platform.status import OK
@@ -21,17 +29,14 @@ from cython.cimports.scoll.platform.status import OK
 if TYPE_CHECKING:
     from cython.cimports.scoll.components.sm.halves import Call, Ring
 
-_SHORTEST_STAGE = declare(Py_ssize_t, 32 << 10)
-
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
 def _stage(ring: pointer[Ring], call: pointer[Call]) -> Py_ssize_t:
-    """Return the bytes of the next stage, which is short so that reading overlaps writing."""
-    most: Py_ssize_t = min(ring.stage_bytes, max(_SHORTEST_STAGE, call.nbytes // 16 & -64))
-    return min(most, call.nbytes - call.done)
+    """Return the bytes of the next stage."""
+    return min(short_stage(ring, call.nbytes), call.nbytes - call.done)
 
 
 @cython.cfunc
@@ -142,7 +147,7 @@ def reduce_scatter(ring: pointer[Ring], call: pointer[Call]) -> cython.int:
 
 def reduce_to(ring: pointer[Ring], call: pointer[Call]) -> cython.int:
     """The root combines the stages that the others write, unless there are many and long ones."""
-    if ring.size > 2 and call.nbytes * ring.size > _SHORTEST_STAGE:
+    if ring.size > 2 and call.nbytes * ring.size > caches.first:
         return _reduce_to_by_slices(ring, call)
     while True:
         nbytes: Py_ssize_t = _stage(ring, call)

@@ -15,6 +15,7 @@ from cython.cimports.scoll.components.sm import cross_memory, halves, staged
 from cython.cimports.scoll.components.sm.direct import run_direct, survey
 from cython.cimports.scoll.components.sm.ring import open_ring, reclaim_lines
 from cython.cimports.scoll.components.sm.store_tuner import choice, favour_streaming, learn
+from cython.cimports.scoll.platform.caches import caches
 from cython.cimports.scoll.platform.intrinsics import leading_zeros, stream_fence
 from cython.cimports.scoll.platform.progress import now
 from cython.cimports.scoll.platform.status import OK
@@ -38,7 +39,6 @@ if TYPE_CHECKING:
 # Reading another member's source has a cost that the call's time leaves out: its owner's next
 # write has to take the lines back.
 _PULL_COST = declare(cython.double, 1.9)
-_FOLDED = declare(cython.int, 48 << 10)  # bytes of all sources, up to which each member reads all
 
 _staged = declare(staged.StagedAlgorithm[OPERATION_COUNT])
 _staged[operations.SYNC] = staged.sync
@@ -64,13 +64,14 @@ class SmModule(Module):
         direct_size: int,
         stage_size: int,
         stream_size: int,
-        uncached_size: int,
-        kernel_size: int,
+        uncached_size: int | None,
+        kernel_size: int | None,
     ) -> None:
         self.group, self.radix, self.stage_size = group, radix, stage_size
         sm: pointer[SmState] = address(self.sm)
-        sm.direct_size, sm.stream_size, sm.kernel_size = direct_size, stream_size, kernel_size
-        sm.direct.ring, sm.direct.uncached_size = address(sm.ring), uncached_size
+        sm.direct_size, sm.stream_size, sm.direct.ring = direct_size, stream_size, address(sm.ring)
+        sm.kernel_size = caches.last * 3 // 4 if kernel_size is None else kernel_size
+        sm.direct.uncached_size = caches.last // 2 if uncached_size is None else uncached_size
         self.state.advance, self.state.context, self.state.compiled = _advance, sm, True
 
     def __dealloc__(self) -> None:
@@ -139,7 +140,8 @@ def _advance_large(sm: pointer[SmState], call: pointer[Call]) -> cython.int:
     if call.module_phase == WRITING_DIRECTLY:
         status = run_direct(address(sm.direct), call)
     elif call.module_phase == STAGING:
-        sliced: cython.bint = call.size > 2 and call.nbytes * call.size > _FOLDED
+        # While all sources about fit the first cache, each member may as well read them all.
+        sliced: cython.bint = call.size > 2 and call.nbytes * call.size > caches.first * 3 // 2
         if sliced and call.operation == operations.REDUCE:
             status = staged.reduce_by_slices(ring, call)
         else:

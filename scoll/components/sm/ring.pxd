@@ -1,4 +1,4 @@
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint32_t, uint64_t
 
 from scoll.call cimport Roster, Stall
 from scoll.core.group_base cimport GroupBase
@@ -24,6 +24,7 @@ cdef struct Ring:
     int levels
     char *heads
     char *bodies
+    uint32_t *futex  # on which members sleep; NULL if all have cores of their own
     Py_ssize_t stage_bytes
     Stores stores
     uint64_t hash  # of the call that is running
@@ -35,7 +36,7 @@ cdef struct Ring:
     bint stepping  # it has begun, and not ended
     bint posted
     int level
-    int heard  # how many of `partners`
+    int heard  # how many of `partners`, or in a meeting of one level, of the members
     char *row  # its heads
     Py_ssize_t carried
     Roster *roster
@@ -46,6 +47,7 @@ cdef struct Ring:
 cdef object open_ring(Ring *ring, GroupBase group, int radix, Py_ssize_t stage_bytes)
 cdef char *begin_step(Ring *ring, Py_ssize_t nbytes) noexcept nogil
 cdef char *data_of(Ring *ring, int member) noexcept nogil
+cdef Py_ssize_t short_stage(Ring *ring, Py_ssize_t nbytes) noexcept nogil
 cdef void post(Ring *ring) noexcept nogil
 cdef int hear_level(Ring *ring) noexcept nogil
 cdef bint next_level(Ring *ring) noexcept nogil

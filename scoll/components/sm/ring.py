@@ -10,6 +10,10 @@ A step ends in one of two ways. In ``meet`` everyone hears, level by level, from
 that all have finished reading the steps before m, so it may write up to step m + ``SLOTS`` - 1.
 ``follow`` turns into ``meet`` when that is reached. tests/model/ring.pml checks this protocol.
 
+Where members share cores, those that wait sleep on one futex, and a turn on a core costs more than
+reading many flags. So a meeting has a single level, unless its levels carry sums. The sleepers are
+woken by whoever finds that all have posted a level, or by the member that they follow.
+
 Nothing here waits, but for a microsecond of spinning. After ``IN_PROGRESS`` the same function is
 called again, and goes on from where it was. ``ring.stepping`` tells an algorithm whether it has
 begun the current step.
@@ -17,22 +21,26 @@ begun the current step.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import cython
 from cython import Py_ssize_t, address, cast, p_char, p_void, pointer, size_t
-from cython.cimports.libc.stdint import uint64_t
+from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.scoll.call import pe_of
+from cython.cimports.scoll.platform.caches import caches
 from cython.cimports.scoll.platform.intrinsics import (
     ACQUIRE,
     RELEASE,
+    SEQ_CST,
     load,
     prefetch_write,
     relax,
     store,
     stream_fence,
+    thread_fence,
 )
 from cython.cimports.scoll.platform.status import IN_PROGRESS, OK, RAISED, hold
+from cython.cimports.scoll.platform.waiting import wake_sleepers
 
 from scoll.components.sm import ring_cache
 
@@ -48,7 +56,6 @@ if TYPE_CHECKING:
 
 _HEAD = cython.declare(Py_ssize_t, 128)  # two cache lines, which processors fetch together
 _BESIDE = cython.declare(Py_ssize_t, _HEAD - cython.sizeof(Head))
-_CLAIMED = cython.declare(Py_ssize_t, 2048)  # longer copies write whole lines without fetching them
 
 
 def butterfly(rank: int, size: int, radix: int) -> list[list[int]]:
@@ -81,11 +88,19 @@ def open_ring(
     ring.stage_bytes = max(stage_bytes // 64, ring.size) * 64
     heads: Py_ssize_t = SLOTS * _HEAD * ring.size
     bodies: Py_ssize_t = cast(Py_ssize_t, ring.size) * SLOTS * SLOT_BYTES
-    segment, ring.step = ring_cache.take(group, heads + bodies)
+    segment, ring.step = ring_cache.take(group, heads + bodies + _HEAD)
     ring.heads = cast(p_char, cast(size_t, segment.address))
     ring.bodies = ring.heads + heads
+    if _share_cores(group):
+        ring.futex = cast(pointer[uint32_t], ring.bodies + bodies)
     ring.met = ring.step
     return segment
+
+
+def _share_cores(group: Any) -> bool:
+    """Tell whether any member is short of a core. This is collective."""
+    own = group.world.crowded or group.world.rationed
+    return bool(own if group.world.evenly_shared else group.gather_array(own).any())
 
 
 @cython.cfunc
@@ -120,6 +135,11 @@ def data_of(ring: pointer[Ring], member: cython.int) -> p_char:
     return _body(ring, member, ring.step)
 
 
+def short_stage(ring: pointer[Ring], nbytes: Py_ssize_t) -> Py_ssize_t:
+    """Return a stage for a block that goes one way, so short that reading overlaps writing."""
+    return min(ring.stage_bytes, max(caches.first, nbytes // 16 & -64))
+
+
 def post(ring: pointer[Ring]) -> cython.void:
     """Publish what this member has written for the current level."""
     head: pointer[Head] = _head(ring, ring.rank)
@@ -129,6 +149,20 @@ def post(ring: pointer[Ring]) -> cython.void:
         stream_fence()
     store(address(head.stamp), ring.step << 4 | ring.level, RELEASE)
     ring.posted = True
+    if ring.futex:
+        _wake_if_last(ring)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _wake_if_last(ring: pointer[Ring]) -> cython.void:
+    thread_fence(SEQ_CST)  # of members that post at once, at least one sees the stamps of all
+    member: cython.int
+    for member in range(ring.size):
+        if load(address(_head(ring, member).stamp), ACQUIRE) < ring.step << 4 | ring.level:
+            return
+    wake_sleepers(ring.futex)
 
 
 @cython.cfunc
@@ -144,7 +178,7 @@ def _hear(ring: pointer[Ring], member: cython.int) -> cython.int:
     while load(address(head.stamp), ACQUIRE) < stamp:
         if spins == 0:
             stall.peer, stall.driving = pe_of(ring.roster, member), False
-            stall.word, stall.value = address(head.stamp), stamp
+            stall.word, stall.value, stall.futex = address(head.stamp), stamp, ring.futex
             return IN_PROGRESS
         spins -= 1
         relax()
@@ -187,10 +221,25 @@ def next_level(ring: pointer[Ring]) -> cython.bint:
 
 def meet(ring: pointer[Ring]) -> cython.int:
     """End a step, which this member has posted, with everyone."""
+    if ring.futex:
+        return _meet_in_one_level(ring)
     status: cython.int = hear_level(ring)
     while status == OK and next_level(ring):
         status = hear_level(ring)
     return status
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _meet_in_one_level(ring: pointer[Ring]) -> cython.int:
+    while ring.heard < ring.size:
+        status: cython.int = OK if ring.heard == ring.rank else _hear(ring, ring.heard)
+        if status != OK:
+            return status
+        ring.heard += 1
+    ring.met, ring.stepping = ring.step, False
+    return OK
 
 
 def follow(ring: pointer[Ring], member: cython.int) -> cython.int:
@@ -199,6 +248,8 @@ def follow(ring: pointer[Ring], member: cython.int) -> cython.int:
         if not ring.posted:
             post(ring)
         return meet(ring)
+    if member == ring.rank and ring.futex:
+        wake_sleepers(ring.futex)
     status: cython.int = OK if member == ring.rank else _hear(ring, member)
     ring.stepping = status != OK
     return status
@@ -215,6 +266,6 @@ def barrier(ring: pointer[Ring]) -> cython.int:
 def reclaim_lines(ring: pointer[Ring]) -> cython.void:
     """Prefetch the lines that a next step like this one would write, while nobody waits."""
     at: Py_ssize_t
-    if _BESIDE < ring.carried <= _CLAIMED:
+    if _BESIDE < ring.carried <= caches.first // 16:  # longer copies write lines without fetching
         for at in range(0, ring.carried, 64):
             prefetch_write(_body(ring, ring.rank, ring.step + 1) + at)

@@ -22,6 +22,7 @@ from cython.cimports.scoll.components.sm.ring import (
     meet,
     next_level,
     post,
+    short_stage,
 )
 from cython.cimports.scoll.platform.copy import copy, deliver, deliver_and_copy
 from cython.cimports.scoll.platform.reduce import combine
@@ -29,8 +30,6 @@ from cython.cimports.scoll.platform.status import OK
 
 if TYPE_CHECKING:
     from cython.cimports.scoll.components.sm.staged import Call, Ring
-
-_SHORTEST_STAGE = cython.declare(Py_ssize_t, 32 << 10)
 
 
 def sync(ring: pointer[Ring], call: pointer[Call]) -> cython.int:
@@ -57,7 +56,7 @@ def _post_and_keep(
 
 def broadcast(ring: pointer[Ring], call: pointer[Call]) -> cython.int:
     """The root writes each stage once and runs ahead of its readers, who soon have one to read."""
-    most: Py_ssize_t = min(ring.stage_bytes, max(_SHORTEST_STAGE, call.nbytes // 16 & -64))
+    most: Py_ssize_t = short_stage(ring, call.nbytes)
     while True:
         nbytes: Py_ssize_t = min(most, call.nbytes - call.done)
         if not ring.stepping:
