@@ -1,4 +1,8 @@
-"""Rows as Markdown: a table for each job, then the means and the worst cells of all."""
+"""Rows as Markdown: a table for each job, then the means and the worst cells of all.
+
+Where a cell's arrays are rewritten and read around each call, its figures include that use, since a
+program pays for both. The call alone stands beside them.
+"""
 
 from collections.abc import Callable
 
@@ -30,6 +34,7 @@ def markdown(columns: dict[str, list[str]]) -> str:
 
 def table(rows: list[Row], differences: bool = False) -> str:
     """Show every figure of the rows; with `differences`, what pyshmem adds instead of ratios."""
+    alone, rows = rows, rows if differences else [row.used() for row in rows]
 
     def column(figure: Callable[[Row], float | None]) -> list[str]:
         return [_number(figure(row)) for row in rows]
@@ -49,7 +54,8 @@ def table(rows: list[Row], differences: bool = False) -> str:
             lambda r: r.values[OURS] - min(map(r.values.get, r.peers)) if r.peers else None
         )
     else:
-        columns["× with use"] = column(lambda row: row.used().ratio() if row.with_use else None)
+        columns["call alone"] = [_number(r.values[OURS] if r.with_use else None) for r in alone]
+        columns["× call alone"] = [_number(r.ratio() if r.with_use else None) for r in alone]
     columns["trip"] = column(lambda row: row.trip)
     columns["copy"] = column(lambda row: row.copy)
     return markdown(columns)
@@ -73,14 +79,15 @@ def means(rows: list[Row]) -> str:
     records = []
     for (suite, pes, mpi), job in grouped(rows, _job).items():
         for peer in peers(job):
-            shared = [row for row in job if row.ratio(peer)]
+            alone = [row for row in job if row.ratio(peer)]
+            shared = [row.used() for row in alone]
             if not shared:
                 continue
             worst = min(shared, key=lambda row: row.ratio(peer))
             record = {"suite": suite, "PEs": pes, "MPI": mpi, "peer": peer}
             record["mean ×"] = _number(mean_ratio(shared, peer))
-            used = [row.used() for row in shared] if any(row.with_use for row in shared) else []
-            record["with use"] = _number(mean_ratio(used, peer))
+            used = any(row.with_use for row in alone)
+            record["call alone"] = _number(mean_ratio(alone, peer) if used else None)
             for place in ("near", "far"):
                 there = [row for row in shared if row.place == place]
                 record[place] = (
@@ -92,12 +99,15 @@ def means(rows: list[Row]) -> str:
 
 
 def worst_cells(rows: list[Row]) -> str:
+    """List the cells with the lowest ratio to their best peer, with use or as a call alone."""
     records = []
-    for row in sorted(rows, key=Row.ratio)[:WORST_CELLS]:
+    for alone in sorted(rows, key=lambda row: min(row.ratio(), row.used().ratio()))[:WORST_CELLS]:
+        row = alone.used()
         best = min(row.peers, key=row.values.get)
         record = dict(zip(("suite", "PEs", "MPI"), _job(row), strict=True))
         record |= {"cell": row.label, "cores": row.place, "µs": _number(row.values[OURS])}
-        records.append(record | {"best peer": best, "×": _number(row.ratio())})
+        record |= {"best peer": best, "×": _number(row.ratio())}
+        records.append(record | {"call alone": _number(alone.ratio() if row.with_use else None)})
     return _records(records)
 
 
@@ -108,16 +118,26 @@ def summary(rows: list[Row]) -> str:
     return f"## Geometric means\n\n{means(timed)}\n\n## Worst cells\n\n{worst_cells(timed)}"
 
 
+def _family(row: Row) -> str:
+    name, *words = row.op.split(":")
+    return f"{name}:fixed" if "fixed" in words else name
+
+
 def _by_op(rows: list[Row]) -> str:
     """Give the mean of each op against each peer, where ops have several cells."""
-    ops = grouped(_timed(rows), lambda row: row.op.partition(":")[0])
+    ops = grouped(_timed(rows), _family)
     if not 1 < len(ops) <= len(rows) / 3:
         return ""
-    columns = {
-        f"mean × {peer}": [_number(mean_ratio(same, peer)) for same in ops.values()]
-        for peer in peers(rows)
-    }
-    return markdown({"op": list(ops)} | columns)
+    columns = {"op": list(ops)}
+    for peer in peers(rows):
+        columns[f"mean × {peer}"] = [
+            _number(mean_ratio(map(Row.used, same), peer)) for same in ops.values()
+        ]
+        if any(row.with_use for row in rows):
+            columns[f"call alone × {peer}"] = [
+                _number(mean_ratio(same, peer)) for same in ops.values()
+            ]
+    return markdown(columns)
 
 
 def document(rows: list[Row]) -> str:

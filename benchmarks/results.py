@@ -78,7 +78,7 @@ def grouped(rows: Iterable[Row], key: Callable[[Row], Key]) -> dict[Key, list[Ro
 
 def middle(rows: list[Row]) -> Row:
     """Pick the row with the median ratio, so that its figures come from one run."""
-    ordered = sorted(rows, key=lambda row: row.ratio() or -row.values[OURS])
+    ordered = sorted(rows, key=lambda row: row.used().ratio() or -row.values[OURS])
     return ordered[(len(rows) - 1) // 2]
 
 

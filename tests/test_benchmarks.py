@@ -1,6 +1,7 @@
 """The benchmarks run, and their sums are right. Nothing here asserts a speed."""
 
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -43,6 +44,18 @@ def test_summary_gives_geometric_means_near_and_far_and_the_worst_cell():
         "worst ×": "0.25",
         "at": "reduce 72 kB",
     }
+
+
+def test_the_headline_figures_include_the_use_of_the_arrays():
+    cell = replace(row(8, 1, 8, None), with_use={OURS: 7, "mpi4py": 14})
+    for text, with_use, alone in [
+        (report.means([cell]), "mean ×", "call alone"),
+        (report.table([cell]), "× mpi4py", "× call alone"),
+        (report.worst_cells([cell]), "×", "call alone"),
+    ]:
+        title, _, line = text.splitlines()
+        figures = dict(zip(cells_of(title), cells_of(line), strict=True))
+        assert (figures[with_use], figures[alone]) == ("2.00", "8.00")
 
 
 def test_repeats_keep_the_median_run_of_each_place():

@@ -2,7 +2,8 @@
 
 An op is a collective with words that vary it, such as ``reduce:max:int32`` or
 ``fcollect:ordinary``. mpi4py always gets ordinary arrays and its buffer calls. Broadcasts are in
-place and their root moves on with every call, so that no root can run ahead of the others.
+place and their root moves on with every call, so that no root can run ahead of the others. In
+``broadcast:fixed`` PE 0 is always the root, and the others only ever read their arrays.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,11 +16,12 @@ import numpy as np
 from mpi4py import MPI
 
 import pyshmem
-from benchmarks.harness import ME, PES, WORLD, Action, Run, Side, compare, settings
+from benchmarks.harness import ME, PES, WORLD, Action, Run, Side, compare, nothing, settings
 from benchmarks.peers import LIBRARIES, Allocator, allocator
 from benchmarks.results import OURS, Row
 
 MAIN = ["broadcast", "reduce", "fcollect", "alltoall"]
+HEADLINE = [*MAIN, "broadcast:fixed"]
 OTHERS = ["collect", "alltoalls", "inscan", "exscan"]
 MPI_OPS = {
     "sum": MPI.SUM,
@@ -55,19 +57,23 @@ class Case:
     reduction: str = "sum"
     dtype: str = "float64"
     form: str = ""
+    root: str = "moving"
 
     @classmethod
     def parse(cls, op: str, size: int) -> "Case":
         name, *words = op.split(":")
-        kinds = {
-            w: "reduction" if w in MPI_OPS else "form" if w in FORMS else "dtype" for w in words
-        }
-        return cls(name, size, **{kind: word for word, kind in kinds.items()})
+        fields = dict.fromkeys(MPI_OPS, "reduction") | dict.fromkeys(FORMS, "form")
+        fields["fixed"] = "root"
+        return cls(name, size, **{fields.get(word, "dtype"): word for word in words})
 
     @property
     def members(self) -> int:
         """The team's size: half of the PEs for ``team``, where halves are teams of two or more."""
         return PES // 2 if self.form == "team" and PES % 2 == 0 and PES > 2 else PES
+
+    @property
+    def roots(self) -> range:
+        return range(1 if self.root == "fixed" else self.members)
 
     @property
     def count(self) -> int:
@@ -92,7 +98,7 @@ class Case:
         # Bytes are the quickest thing to scan, whatever the dtype, and argmax stops at no value.
         read = target.view("u1").argmax if self.step == 1 else target.max
         target.fill(0)  # commits its pages
-        rewrite = partial(source.fill, 1 + ME % 3)
+        rewrite = nothing if self.root == "fixed" and ME else partial(source.fill, 1 + ME % 3)
         return Side(calls, rewrite, read, None if undefined else lambda: target)
 
 
@@ -106,7 +112,7 @@ def shmem_side(library: ModuleType, case: Case, stack: ExitStack) -> Side:
         team, _ = map(stack.enter_context, library.TEAM_WORLD.split_2d(case.members))
     if case.name == "broadcast":
         f = library.broadcast
-        calls = [lambda root=root: f(t, t, root, None, team) for root in range(case.members)]
+        calls = [lambda root=root: f(t, t, root, None, team) for root in case.roots]
     elif case.name == "alltoalls":
         f, count = library.alltoalls, case.count
         calls = [lambda: f(t, s, 2, 2, count)]
@@ -120,7 +126,7 @@ def shmem_side(library: ModuleType, case: Case, stack: ExitStack) -> Side:
 def _mpi_calls(case: Case, comm: MPI.Intracomm, t: np.ndarray, s: np.ndarray) -> list[Action]:
     if case.name == "broadcast":
         f = comm.Bcast
-        return [lambda root=root: f(t, root) for root in range(comm.size)]
+        return [lambda root=root: f(t, root) for root in case.roots]
     if case.name == "collect":  # whose callers do not know each other's counts
         mine, counts = np.array([s.size]), np.zeros(comm.size, int)
         return [lambda: (comm.Allgather(mine, counts), comm.Allgatherv(s, (t, counts.tolist())))]
@@ -182,7 +188,7 @@ def sides(op: str, size: int, stack: ExitStack) -> dict[str, Side]:
         found = {n: Side(lambda f=lib.barrier_all: f()) for n, lib in LIBRARIES.items()}
         return found | {"mpi4py": Side(lambda: barrier())}
     case = Case.parse(op, size)
-    libraries = LIBRARIES if op in MAIN else {OURS: pyshmem}
+    libraries = LIBRARIES if op in HEADLINE else {OURS: pyshmem}
     found = {name: shmem_side(library, case, stack) for name, library in libraries.items()}
     return found | {"mpi4py": mpi_side(case, stack)}
 
@@ -208,11 +214,11 @@ def varied(ops: Sequence[str], *words: str) -> list[str]:
 
 
 def headline(run: Run) -> Iterator[Row]:
-    yield from timed(run, ["barrier", *MAIN], HEADLINE_SIZES)
+    yield from timed(run, ["barrier", *HEADLINE], HEADLINE_SIZES)
 
 
 def ordinary(run: Run) -> Iterator[Row]:
-    yield from timed(run, ["barrier", *varied(MAIN, "ordinary")], HEADLINE_SIZES)
+    yield from timed(run, ["barrier", *varied(HEADLINE, "ordinary")], HEADLINE_SIZES)
 
 
 def wide(run: Run) -> Iterator[Row]:
