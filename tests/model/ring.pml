@@ -8,17 +8,27 @@
  *
  * Bit me * N + other of HEARS0 and HEARS1 says whom a member hears at that level of the butterfly.
  * REACH is how far past its last meet a member may write: SLOTS - 1 in the code.
- * Memory is sequentially consistent here, which the code gets from release and acquire on stamps.
+ *
+ * With SLEEPS the members share cores. A meet then has one level, and a fold is a further kind of
+ * step, which keeps the butterfly. Sleeps have no time-out here, so a lost wake-up leaves a member
+ * waiting. ROOT_WAKES is 1 in the code.
+ *
+ * Memory is sequentially consistent here, which the code gets from release and acquire on stamps,
+ * and from the fences around the futex.
  */
 
 #define AT(member) ((member) * SLOTS + step % SLOTS)
 #define STAMP(level) (step * LEVELS + (level))
 #define HEARS(level, other) (((level -> HEARS1 : HEARS0) >> (_pid * N + other)) & 1)
 #define MEET (N + 1)
+#define FOLD (N + 2)
 
 byte stamp[N * SLOTS], hash[N * SLOTS], data[N * SLOTS];
 
-/* The program: 1 + the member to follow, or MEET. The first to reach a step chooses it. */
+/* A bit for each member that has marked the futex since its count last went up. */
+byte marked;
+
+/* The program: 1 + the member to follow, MEET or FOLD. The first to reach a step chooses it. */
 byte program[STEPS + 1], taken[STEPS + 1];
 
 inline post(level) {
@@ -26,15 +36,36 @@ inline post(level) {
     :: level == 0 -> hash[AT(_pid)] = step
     :: else
     fi;
-    stamp[AT(_pid)] = STAMP(level)
+    stamp[AT(_pid)] = STAMP(level);
+#if SLEEPS
+    other = 0;
+    do
+    :: other < N && stamp[AT(other)] >= STAMP(level) -> other++
+    :: other == N -> marked = 0; break
+    :: else -> break
+    od;
+    other = 0
+#endif
 }
 
 inline hear(member, level) {
+#if SLEEPS
+    do
+    :: stamp[AT(member)] >= STAMP(level) -> break
+    :: else ->
+        marked = marked | 1 << _pid;
+        if
+        :: stamp[AT(member)] >= STAMP(level)
+        :: else -> !(marked & 1 << _pid)
+        fi
+    od;
+#else
     stamp[AT(member)] >= STAMP(level);
+#endif
     assert(hash[AT(member)] == step)
 }
 
-inline meet() {
+inline butterfly() {
     for (round : 0 .. LEVELS - 1) {
         if
         :: round > 0 -> post(round)
@@ -50,6 +81,20 @@ inline meet() {
     met = step
 }
 
+inline meet() {
+#if SLEEPS
+    for (other : 0 .. N - 1) {
+        if
+        :: other != _pid -> hear(other, 0)
+        :: else
+        fi
+    }
+    met = step
+#else
+    butterfly()
+#endif
+}
+
 inline follow(member) {
     if
     :: step - met == REACH ->
@@ -61,7 +106,7 @@ inline follow(member) {
     :: else ->
         if
         :: member != _pid -> hear(member, 0)
-        :: else
+        :: else -> marked = (ROOT_WAKES -> 0 : marked)
         fi
     fi
 }
@@ -81,11 +126,11 @@ inline forget() {
 }
 
 active [N] proctype Member() {
-    byte step, met, round, other, kind;
+    byte step, met, round, other, kind, last = (SLEEPS -> FOLD : MEET);
     for (step : 1 .. STEPS) {
         atomic {
             if
-            :: program[step] == 0 -> select (kind : 1 .. MEET); program[step] = kind
+            :: program[step] == 0 -> select (kind : 1 .. last); program[step] = kind
             :: else -> kind = program[step]
             fi;
             taken[step]++;
@@ -95,10 +140,13 @@ active [N] proctype Member() {
             fi
         }
         if
-        :: kind == MEET ->
+        :: kind >= MEET ->
             data[AT(_pid)] = step;
             post(0);
-            meet();
+            if
+            :: kind == FOLD -> butterfly()
+            :: else -> meet()
+            fi;
             d_step {
                 for (other : 0 .. N - 1) {
                     assert(data[AT(other)] == step)

@@ -10,7 +10,7 @@ from tests.model import checker
 pytestmark = pytest.mark.skipif(not shutil.which("spin"), reason="spin is not installed")
 
 
-def check(folder, members, radix, slots, steps, reach):
+def check(folder, members, radix, slots, steps, reach, sleeps=0, root_wakes=1):
     """Return the verifier's report. Who hears whom comes from the code itself."""
     plans = [butterfly(rank, members, radix) for rank in range(members)]
     hears = [0, 0]
@@ -19,6 +19,7 @@ def check(folder, members, radix, slots, steps, reach):
             hears[level] |= sum(1 << rank * members + other for other in partners)
     macros = {"N": members, "LEVELS": len(plans[0]), "SLOTS": slots, "STEPS": steps}
     macros |= {"REACH": reach, "HEARS0": hears[0], "HEARS1": hears[1]}
+    macros |= {"SLEEPS": sleeps, "ROOT_WAKES": root_wakes}
     return checker.report(folder, "ring.pml", macros)
 
 
@@ -35,3 +36,12 @@ def test_no_slot_is_reused_early_and_nobody_is_left_waiting(tmp_path, members, r
 def test_the_check_fails_if_a_member_may_write_one_step_further(tmp_path):
     report = check(tmp_path, 2, 8, SLOTS, SLOTS + 1, reach=SLOTS)
     assert "assertion violated" in report and "errors: 1" in report
+
+
+def test_members_that_sleep_are_always_woken(tmp_path):
+    assert checker.proves(check(tmp_path, 3, 2, 3, 4, reach=2, sleeps=1))
+
+
+def test_the_check_fails_if_a_root_does_not_wake_its_followers(tmp_path):
+    report = check(tmp_path, 2, 8, 3, 1, reach=2, sleeps=1, root_wakes=0)
+    assert "pan:1: invalid end state" in report
