@@ -34,9 +34,9 @@ pyshmem.sum_reduce(a, b)
 pyshmem.pcontrol(1)
 for _ in range(3):
     pyshmem.sum_reduce(a, b, 4)
-pyshmem.collect(a, b, me)
+pyshmem.start(pyshmem.collect, a, b, me).wait()
 pyshmem.sum_exscan(a, b, 5)
-pyshmem.bcast(np.zeros(100, "u1"), 1)
+pyshmem.start(pyshmem.bcast, np.zeros(100, "u1"), 1)
 if team:
     pyshmem.broadcast(a, b, 0, 6, team)
     pyshmem.alltoall(a, b, 7, team)

@@ -37,9 +37,12 @@ class MismatchFinder:
         )
 
     def ask(self, call_log: CallLog, pe: int) -> None:
-        """Ask ``pe``, for whom this thread is waiting, whether it has made the same calls."""
+        """Ask ``pe``, for whom this thread is waiting, whether it has made the same calls.
+
+        A negative ``pe`` is nobody in particular.
+        """
         call_log.note_line(current_line())
-        if history := call_log.history():
+        if pe >= 0 and (history := call_log.history()):
             number = max(history)
             self._world.control_messages.send(pe, "hash", call_log.key, number, history[number][0])
         self._listen(call_log)

@@ -17,7 +17,7 @@ import cython
 from cython import NULL, address, cast, declare, p_void, pointer, size_t
 from cython.cimports.cpython.ref import Py_DECREF, Py_INCREF
 from cython.cimports.libc.stdint import uint32_t, uint64_t
-from cython.cimports.scoll.call import LENGTHY, WOULD_BLOCK, Stall
+from cython.cimports.scoll.call import LENGTHY, PASSED, WOULD_BLOCK, Stall
 from cython.cimports.scoll.checking.call_log import intern_site
 from cython.cimports.scoll.core.request import begin, claim, end, fail, release
 from cython.cimports.scoll.platform import progress, waiting
@@ -25,11 +25,13 @@ from cython.cimports.scoll.platform.intrinsics import (
     ACQUIRE,
     RELAXED,
     RELEASE,
+    compare_swap,
     load,
     relax,
     sched_yield,
     store,
     swap,
+    thread_id,
 )
 from cython.cimports.scoll.platform.progress import IDLE, PENDING, WORKED, now
 from cython.cimports.scoll.platform.status import (
@@ -55,6 +57,8 @@ _SOON = declare(cython.double, 0.002)  # seconds within which the progress threa
 _STARTING = declare(cython.int, 0)
 _POLLING = declare(cython.int, 1)
 _WAITING = declare(cython.int, 2)
+
+_HANDED_OVER = declare(uint32_t, 2)  # in a queue's lock, in place of a thread
 
 _lock = declare(uint32_t, 0)  # of the links between queues and inside them; held very briefly
 _listed = declare(pointer[QueueState], NULL)  # the queues that polls look at
@@ -109,6 +113,7 @@ class Queue:
     def advance_blocking(self) -> None:
         """Be the thread that may block. The queue's lock has been taken for it."""
         with cython.nogil:
+            store(address(self.state.advancing), _this_thread(), RELAXED)
             self.state.router.may_block = True
             _advance_locked(address(self.state), _POLLING)
             self.state.router.may_block = False
@@ -118,7 +123,7 @@ class Queue:
         """Take the queue out of the polls. What it still holds, after a failure, ends in error."""
         state: pointer[QueueState] = address(self.state)
         with cython.nogil:
-            while swap(address(state.advancing), 1, ACQUIRE) and not state.router.may_block:
+            while not _try_lock(state) and not state.router.may_block:
                 sched_yield()
             _acquire()
             _unlist(state)
@@ -151,6 +156,23 @@ def _release() -> cython.void:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
+def _this_thread() -> uint32_t:
+    """Return an odd number for this thread. Its identifier is an address in its own stack."""
+    return cast(uint32_t, thread_id() >> 12) | 1
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _try_lock(queue: pointer[QueueState]) -> cython.bint:
+    free: uint32_t = 0
+    lock: pointer[uint32_t] = address(queue.advancing)
+    return compare_swap(lock, address(free), _this_thread(), False, ACQUIRE, RELAXED)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
 def _unlist(queue: pointer[QueueState]) -> cython.void:
     if queue.listed:
         link: pointer[pointer[QueueState]] = address(_listed)
@@ -170,11 +192,8 @@ def submit(started: BackgroundRequest, request: pointer[Request]) -> cython.int:
         queue: Queue = router.queue if router.queue is not None else Queue(router)
         queue.clear()
         queued: pointer[Queued] = address(started.queued)
-        queued.request, queued.owner, queued.site = (
-            request,
-            cast(p_void, started),
-            intern_site(request.router.log),
-        )
+        queued.request, queued.owner = request, cast(p_void, started)
+        queued.site = intern_site(request.router.log)
         started.queue = queue
         Py_INCREF(started)
         router.state.backlog = 1
@@ -207,7 +226,7 @@ def _poll(urgent: cython.bint) -> cython.int:
     queue: pointer[QueueState] = _listed
     while queue:
         following: pointer[QueueState] = queue.next
-        if swap(address(queue.advancing), 1, ACQUIRE):
+        if not _try_lock(queue):
             outcome = max(outcome, PENDING)
         elif not queue.first:
             _unlist(queue)
@@ -233,7 +252,7 @@ def _poll(urgent: cython.bint) -> cython.int:
 @cython.exceptval(check=False)
 def _advance(queue: pointer[QueueState], effort: cython.int) -> cython.void:
     """Advance a queue, unless another thread is doing that."""
-    if not swap(address(queue.advancing), 1, ACQUIRE):
+    if _try_lock(queue):
         if _advance_locked(queue, effort):
             _hand_over(queue)
         else:
@@ -324,7 +343,7 @@ def _keep_error(queue: pointer[QueueState], queued: pointer[Queued]) -> cython.v
         raise_held()
     except BaseException as error:
         cast(BackgroundRequest, queued.owner).error = error
-        if fail(queued.request, error, True):
+        if fail(queued.request, error, isinstance(error, Exception)):
             cast(Queue, queue.owner).unseen.append(error)
 
 
@@ -351,6 +370,7 @@ def _end_all(queue: pointer[QueueState]) -> cython.void:
 def _hand_over(state: pointer[QueueState]) -> cython.void:
     """Pass the queue's lock to a thread that may block. If MPI allows none, this one has to."""
     queue: Queue = cast(Queue, state.owner)
+    store(address(state.advancing), _HANDED_OVER, RELEASE)
     if state.threads:
         try:
             threading.Thread(target=queue.advance_blocking, daemon=True).start()
@@ -366,7 +386,12 @@ def _hand_over(state: pointer[QueueState]) -> cython.void:
 def _wait_for(
     queue: pointer[QueueState], queued: pointer[Queued], timeout: cython.double
 ) -> cython.int:
-    """Advance a queue until a request has ended, or with NULL, all. A negative time-out is none."""
+    """Advance a queue until a request has ended, or with NULL, all. A negative time-out is none.
+
+    Return ``PASSED`` if this thread is inside one of its requests, as a signal handler may be.
+    """
+    if load(address(queue.advancing), RELAXED) == _this_thread():
+        return PASSED
     deadline: cython.double = now() + timeout if timeout >= 0 else 0
     subject: p_void = queue.router.log.owner
     wait: waiting.Wait = waiting.begin(subject, -1)
@@ -402,7 +427,8 @@ def _drain(state: p_void) -> cython.int:
     """Wait until a queue is empty, ahead of a blocking call that has claimed the group."""
     queue: Queue = cast(Queue, cast(pointer[QueueState], state).owner)
     try:
-        checked(_wait_for(address(queue.state), NULL, -1))
+        if checked(_wait_for(address(queue.state), NULL, -1)) == PASSED:
+            return PASSED
         queue.clear()
         queue.state.router.backlog = 0
     except BaseException as error:
@@ -427,7 +453,10 @@ def wait(started: BackgroundRequest, timeout: cython.double) -> cython.bint:
     while not load(address(queued.ended), ACQUIRE):
         left: cython.double = max(0.0, deadline - now()) if timeout >= 0 else -1
         span: cython.double = min(left, _INQUIRY_PERIOD)
-        if checked(_wait_for(address(started.queue.state), queued, span)) == TIMED_OUT:
+        status: cython.int = checked(_wait_for(address(started.queue.state), queued, span))
+        if status == PASSED:
+            raise StateError("wait was called from inside a collective of the same team")
+        if status == TIMED_OUT:
             started.queue.inquire()
             if span == left:
                 return False

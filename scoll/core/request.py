@@ -188,9 +188,11 @@ def run(request: pointer[Request]) -> cython.int:
         return RAISED
     router: pointer[RouterState] = request.router
     if router.backlog:
-        if router.drain(router.queue) != OK:
+        drained: cython.int = router.drain(router.queue)
+        if drained == RAISED:
             return _abandon(request, False)
-        if router.failed:
+        if drained != OK or router.failed:  # this thread is inside an earlier request, or it failed
+            release(router)
             return _refuse(request)
     begin(request, 0)
     status: cython.int = _step_to_end(request)

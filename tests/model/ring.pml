@@ -6,6 +6,8 @@
  *   - every hash and every datum that is read is the one of the reader's own step, and
  *   - no member is left waiting.
  *
+ * A function of ring.py that returns IN_PROGRESS, and is called again, is a wait here.
+ *
  * Bit me * N + other of HEARS0 and HEARS1 says whom a member hears at that level of the butterfly.
  * REACH is how far past its last meet a member may write: SLOTS - 1 in the code.
  *

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from harness import ME, NPES, initialized, needs_peer
-from plugins import EVENTS
+from harness import ME, NPES, WORLD, initialized, needs_peer, needs_threads
+from plugins import EVENTS, UpperModule
 
 import pyshmem
 from pyshmem import TEAM_WORLD, errors
@@ -35,7 +35,7 @@ def events():
     return taken
 
 
-def test_each_slot_goes_to_the_highest_module_that_fills_it(installed):
+def test_each_operation_goes_to_the_highest_module_that_serves_it(installed):
     with initialized(SCOLL="^upper,lower"):
         built_in = TEAM_WORLD.components()
     with initialized():
@@ -69,6 +69,36 @@ def test_a_call_is_passed_down_until_a_module_takes_it(installed):
             pyshmem.sum_reduce(target[::2], np.arange(3, dtype=dtype))
             assert target.tolist() == [0, -1, NPES, -1, 2 * NPES, -1]
             assert [event for event in events() if "enable" not in event] == expected
+
+
+@needs_peer
+@needs_threads
+def test_a_started_call_does_not_block_in_a_module_that_does(installed):
+    with initialized():
+        for turn in range(2):  # the first also enables the module
+            if ME:
+                WORLD.Barrier()
+            request = pyshmem.start(pyshmem.allreduce, np.full(2, turn + 1, "i4"))
+            if ME == 0:
+                assert not request.test()
+                WORLD.Barrier()
+            assert request.wait().tolist() == [(turn + 1) * NPES] * 2
+        assert events() == ["upper enable", "upper reduce", "upper reduce"]
+
+
+@needs_peer
+def test_a_refusal_to_enable_on_one_member_reaches_all(installed, monkeypatch):
+    def refuse(self):
+        raise errors.ExhaustedError("no room")
+
+    with initialized():
+        with monkeypatch.context() as patch:
+            if ME == 0:
+                patch.setattr(UpperModule, "enable", refuse)
+            with pytest.raises(errors.ExhaustedError):
+                pyshmem.allreduce(np.ones(1, "i4"))
+        assert events() == (["upper enable", "upper disable"] if ME else [])
+        assert pyshmem.allreduce(np.ones(1, "i4")) == NPES
 
 
 @needs_peer
