@@ -1,3 +1,4 @@
+# cython: language_level=3
 """Making, viewing, resizing and freeing symmetric arrays.
 
 Every argument is checked before the first collective, so a refused call leaves no PE half way.
@@ -39,9 +40,7 @@ class HeapOptions(NamedTuple):
     shared: bool = False
 
 
-def new(
-    shape: Any, dtype: Any, order: str | list[int], options: HeapOptions, contents: Any
-) -> Array:
+def new(shape: Any, dtype: Any, order: Any, options: HeapOptions, contents: Any) -> Array:
     """Allocate an array, and fill it with ``contents``."""
     team = JOB.team(options.team)
     if options.uneven and order not in ("C", "c"):
@@ -49,7 +48,7 @@ def new(
     return _allocate(team, layout.of(shape, dtype, order), options, contents)
 
 
-def like(a: Any, dtype: Any, order: str, shape: Any, options: HeapOptions, contents: Any) -> Array:
+def like(a: Any, dtype: Any, order: Any, shape: Any, options: HeapOptions, contents: Any) -> Array:
     """Do as ``new``, and take what is not given from ``a``."""
     JOB.check()
     model = np.asarray(a) if isinstance(a, np.ndarray) else checks.values(a, "a")
@@ -60,7 +59,7 @@ def like(a: Any, dtype: Any, order: str, shape: Any, options: HeapOptions, conte
     return new(lengths, model.dtype if dtype is None else dtype, axes, options, contents)
 
 
-def copy(given: Any, dtype: Any, order: str, options: HeapOptions) -> Array:
+def copy(given: Any, dtype: Any, order: Any, options: HeapOptions) -> Array:
     """Allocate an array with the given values."""
     JOB.check()
     if dtype is None:
@@ -70,7 +69,7 @@ def copy(given: Any, dtype: Any, order: str, options: HeapOptions) -> Array:
     return like(values, None, order, None, options, values)
 
 
-def view(mem: Any, shape: Any, dtype: Any, order: str) -> Array:
+def view(mem: Any, shape: Any, dtype: Any, order: Any) -> Array:
     """Make an array on symmetric bytes."""
     JOB.check()
     raw = checks.readable(mem, "mem")
@@ -131,9 +130,9 @@ def _allocate(team: Any, laid: layout.Layout, options: HeapOptions, contents: An
     maximum = functools.partial(collectives.maximum, team, *terms)
     spec = ExtentSpec(_holders_of(team), laid.nbytes, align)
     if options.uneven:
-        spec = spec._replace(row=row, sizes=spec.holders.gather(laid.nbytes, maximum))
+        spec.make_uneven(row, spec.holders.gather(laid.nbytes, maximum))
     elif options.shared:
-        spec = JOB.heap.shared(spec, maximum)
+        JOB.heap.share(spec, maximum)
 
     def fill(block: Block) -> Array:
         array: Array = block.array(block.extent.address, laid.shape, laid.strides, laid.dtype)

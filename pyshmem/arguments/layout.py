@@ -1,3 +1,4 @@
+# cython: language_level=3
 """The shape, dtype and order that a constructor is given, checked and turned into strides."""
 
 from __future__ import annotations
@@ -32,7 +33,7 @@ class Layout(NamedTuple):
         return code
 
 
-def of(shape: Any, dtype: Any, order: str | list[int]) -> Layout:
+def of(shape: Any, dtype: Any, order: Any) -> Layout:
     """Lay an array out. ``order`` is C or F, or lists the axes from the one that varies slowest."""
     element, lengths = dtype_of(dtype), lengths_of(shape)
     if isinstance(order, list):
@@ -53,9 +54,9 @@ def of(shape: Any, dtype: Any, order: str | list[int]) -> Layout:
     return Layout(lengths, tuple(strides), element, math.prod(lengths) * element.itemsize)
 
 
-def order_like(model: NDArray[Any], order: Any, ndim: int) -> str | list[int]:
+def order_like(model: NDArray[Any], order: Any, ndim: int) -> Any:
     """Turn the orders K and A, which refer to a model, into one that ``of`` takes."""
-    wanted: str = order.upper() if isinstance(order, str) else order
+    wanted = order.upper() if isinstance(order, str) else order
     if wanted == "K" and not model.flags.forc and ndim == model.ndim:
         return sorted(range(ndim), key=lambda axis: -abs(model.strides[axis]))
     if wanted in ("K", "A"):

@@ -79,8 +79,10 @@ class Pages:
         """Note that a range of this PE's heap is in use, and make it zero if ``clear``."""
         dirty = min(size, self._touched - offset) if clear else 0
         self._touched = max(self._touched, offset + size)
-        if dirty > 0:
-            start, end = self.release(offset, dirty) if dirty >= LARGE else (offset, offset)
+        if 0 < dirty < LARGE:
+            ctypes.memset(self.base + offset, 0, dirty)
+        elif dirty > 0:
+            start, end = self.release(offset, dirty)
             ctypes.memset(self.base + offset, 0, start - offset)
             ctypes.memset(self.base + end, 0, offset + dirty - end)
 

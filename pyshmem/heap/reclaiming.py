@@ -1,3 +1,4 @@
+# cython: language_level=3
 """Agreeing on the allocations on which no PE has an array left.
 
 An allocation by a team reclaims those whose holders are all among its members. The cost goes by

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,32 +53,34 @@ class Holders:
         return maximum(numbers)
 
 
-class ExtentSpec(NamedTuple):
+class ExtentSpec:
     """An array of ``nbytes`` on this PE. Both tables go by rank.
 
-    An uneven array has the bytes of a ``row``, and the ``sizes`` of all members. A shared one lies
-    in the heap of one member of each node: ``homes`` tells where in each member's node that heap
-    starts, and each of the other members there is a ``guest``.
+    It takes ``size`` bytes of addresses in the heap of every member, and ``charge`` bytes of memory
+    in this PE's.
     """
 
-    holders: Holders
-    nbytes: int
-    align: int
-    row: int = 0
+    row = 0
     sizes: NDArray[np.int64] | None = None
     homes: NDArray[np.int64] | None = None
-    guest: bool = False
 
-    @property
-    def size(self) -> int:
-        """The bytes of addresses that it takes in the heap of every member."""
-        most = self.nbytes if self.sizes is None else int(self.sizes.max())
-        return round_up(max(most, self.row, 1), LINE)
+    def __init__(self, holders: Holders, nbytes: int, align: int) -> None:
+        self.holders, self.nbytes, self.align = holders, nbytes, align
+        self.charge = round_up(nbytes, LINE)
+        self.size = self.charge or LINE
 
-    @property
-    def charge(self) -> int:
-        """The bytes of memory that it takes in this PE's heap."""
-        return 0 if self.guest else round_up(self.nbytes, LINE)
+    def make_uneven(self, row: int, sizes: NDArray[np.int64]) -> None:
+        """Give it the bytes of a row, and those of each member's array."""
+        self.row, self.sizes = row, sizes
+        self.size = round_up(max(int(sizes.max()), row, 1), LINE)
+
+    def make_shared(self, homes: NDArray[np.int64], here: bool) -> None:
+        """Put it in one heap of each node, which is this PE's if ``here``.
+
+        ``homes`` tells where in each member's node that heap starts.
+        """
+        self.homes = homes
+        self.charge = self.charge if here else 0
 
 
 def round_up(size: int, unit: int) -> int:

@@ -12,7 +12,8 @@ from pyshmem.constants import MAJOR_VERSION, MINOR_VERSION, VENDOR_STRING
 from pyshmem.core import state
 from pyshmem.diagnostics.deadlock import DeadlockDetector
 from pyshmem.errors import ShmemError
-from pyshmem.heap import SCRATCH, Heap
+from pyshmem.heap.allocator import Heap
+from pyshmem.heap.pages import SCRATCH
 from pyshmem.heap.space import Space
 from pyshmem.job import JOB
 from pyshmem.runtime.recovery import ABANDONED
