@@ -4,6 +4,8 @@ Each PE is the bucket for one range of keys. ``alltoallv`` sends every key to it
 returns what arrived in an array of the right length.
 """
 
+import functools
+
 import numpy as np
 
 import pyshmem
@@ -15,11 +17,17 @@ def random_keys(count: int, pe: int) -> np.ndarray:
     return np.random.default_rng(pe).integers(KEY_LIMIT, size=count, dtype=np.int32)
 
 
+@functools.cache
+def edges(pes: int) -> np.ndarray:
+    """Return the keys at which the buckets start and end."""
+    return np.linspace(0, KEY_LIMIT, pes + 1, dtype=np.int32)
+
+
 def split(keys: np.ndarray, pes: int) -> tuple[np.ndarray, np.ndarray]:
     """Put the keys in the order of their buckets, and count those of each bucket."""
     keys = np.sort(keys)
-    edges = np.linspace(0, KEY_LIMIT, pes + 1, dtype=keys.dtype)
-    return keys, np.diff(keys.searchsorted(edges))
+    places = keys.searchsorted(edges(pes))
+    return keys, places[1:] - places[:-1]
 
 
 def sort(keys: np.ndarray) -> np.ndarray:

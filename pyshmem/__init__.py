@@ -7,6 +7,7 @@ from pyshmem.api.atomics import *  # noqa: F403
 from pyshmem.api.batched import *  # noqa: F403
 from pyshmem.api.collectives import *  # noqa: F403
 from pyshmem.api.context import *  # noqa: F403
+from pyshmem.api.grids import *  # noqa: F403
 from pyshmem.api.locks import *  # noqa: F403
 from pyshmem.api.memory import *  # noqa: F403
 from pyshmem.api.remote import *  # noqa: F403

@@ -41,6 +41,21 @@ def _allocation(nbytes: int, dtype: Any, align: int, shape: int) -> str:
     return f"{nbytes} bytes of {dtype}, align={align}{_shape(shape)}"
 
 
+def _redistribution(count: int, dtype: Any, axes: int, shape: int) -> str:
+    return f"{count} × {dtype} in all, split={axes >> 8}, join={axes & 255}{_shape(shape)}"
+
+
+def _halo(ndim: int, dtype: Any, grid: int, options: int) -> str:
+    return (
+        f"{ndim} dimensions of {dtype}, grid of hash {grid & 0xFFFF:04x}, "
+        f"width, periodic and corners of hash {options & 0xFFFF:04x}"
+    )
+
+
+def _exchange(number: int, dtype: Any, *unused: int) -> str:
+    return f"{dtype}, planned by call {number} of the team"
+
+
 BARRIER_ALL = Kind("barrier_all")
 SYNC = Kind("sync")
 BROADCAST = Kind("broadcast", _rooted)
@@ -55,6 +70,10 @@ ALLREDUCE = Kind("allreduce", _reduction)
 BCAST = Kind("bcast", _rooted)
 ALLGATHER = Kind("allgather", _counts)
 ALLTOALLV = Kind("alltoallv", _counts)
+
+REDISTRIBUTE = Kind("redistribute", _redistribution)
+HALO = Kind("Halo", _halo, monitored=False)
+HALO_EXCHANGE = Kind("Halo.exchange", _exchange)
 
 # The exchanges that come before the data of some of the above.
 BCAST_HEADER = Kind("bcast", lambda count, dtype, root, _: f"root={root}", monitored=False)

@@ -1,48 +1,47 @@
-"""The sort, conjugate gradients and FFT of ``examples``, beside the same programs on mpi4py.
+"""The programs of ``examples``, beside the same programs on mpi4py.
 
 The mpi4py version is the example with each pyshmem call replaced by mpi4py's buffer calls, on
 ordinary arrays. A size is the bytes of one PE's data.
 
 ``:whole`` times the program. ``:communication`` counts only the time inside the library's calls,
 and lines the PEs up before each, so that waiting for another PE's computing is left out.
+
+Two variants run where their package is installed, and give all sides a faster kernel than NumPy's:
+``heat-numba`` a compiled stencil, and ``fft-fftw`` the FFTW plans of mpi4py-fft. That package's
+own transform is a further peer of both FFTs.
 """
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from functools import partial
-from math import isqrt
+from functools import cache, partial
+from importlib.util import find_spec
 from time import perf_counter
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
+from typing import Any
 
 import numpy as np
 
 import pyshmem
 from benchmarks.harness import ME, PES, WORLD, Run, Side
-from benchmarks.peers import Allocator, allocator
+from benchmarks.peers import allocator
 from benchmarks.results import OURS, Row
+from benchmarks.suites.grids import MpiHalo, edge_of, mpi_redistribute
 from benchmarks.suites.values import mpi_alltoallv
-from examples import bucket_sort, conjugate_gradient, fft
+from examples import bucket_sort, conjugate_gradient, fft, heat
 
-EXAMPLES = {"sort": bucket_sort, "cg": conjugate_gradient, "fft": fft}
-SIZES = {"sort": [400_000, 8_000_000], "cg": [8_000, 160_000], "fft": [131_072, 8_388_608]}
+HEAT_STEPS = 10
+_HEAT_SIZES = [8 * edge**3 // 2 for edge in (16, 32, 64, 128)]  # of cubes on 2 PEs
+_FFT_SIZES = [2 * size for size in _HEAT_SIZES]
+SIZES = {"sort": [4_000, 400_000, 8_000_000], "cg": [8_000, 160_000]}
+SIZES |= {"heat": _HEAT_SIZES, "fft": _FFT_SIZES}
+if find_spec("numba"):
+    SIZES["heat-numba"] = _HEAT_SIZES
+if find_spec("mpi4py_fft"):
+    SIZES["fft-fftw"] = _FFT_SIZES
+
+Program = Callable[[], np.ndarray]
+Wrap = Callable[[Callable[..., Any]], Callable[..., Any]]
 _mine, _total = np.zeros(1), np.zeros(1)
-
-
-def _mpi_sum(value: float) -> float:
-    """Add up a number, several times faster than ``comm.allreduce`` does."""
-    _mine[0] = value
-    WORLD.Allreduce(_mine, _total)
-    return _total[0]
-
-
-# The calls that the examples make, in each library.
-MPI4PY = {
-    "allreduce": _mpi_sum,
-    "fcollect": lambda target, source: WORLD.Allgather(source, target),
-    "alltoall": lambda target, source: WORLD.Alltoall(source, target),
-    "alltoallv": mpi_alltoallv,
-}
-PYSHMEM = {name: getattr(pyshmem, name) for name in MPI4PY}
 
 
 class Stopwatch:
@@ -52,46 +51,144 @@ class Stopwatch:
         self.seconds = 0.0
 
     def wrap(self, function: Callable[..., object]) -> Callable[..., object]:
-        def timed(*args: object) -> object:
+        def timed(*args: object, **kwargs: object) -> object:
             pyshmem.sync_all()
             start = perf_counter()
-            result = function(*args)
+            result = function(*args, **kwargs)
             self.seconds += perf_counter() - start
             return result
 
         return timed
 
 
-def _program(name: str, size: int, zeros: Allocator) -> Callable[[], np.ndarray]:
-    if name == "sort":
-        return partial(bucket_sort.sort, bucket_sort.random_keys(max(1, size // 4), ME))
-    if name == "cg":
-        columns, b, _ = conjugate_gradient.problem(max(1, size // 8), ME, PES)
-        return partial(conjugate_gradient.solve, columns, b, zeros(b.size * PES))
-    width = max(1, isqrt(size // 16 // PES))
-    strip = np.random.default_rng(ME).random((width, width * PES)).astype(complex)
-    return partial(fft.fft2, strip, *(zeros((PES, width, width), complex) for _ in range(2)))
+def _copy_of(example: ModuleType, **replaced: object) -> Any:
+    """Load an example anew, and replace some of its global names."""
+    module = ModuleType(example.__name__)
+    example.__spec__.loader.exec_module(module)
+    vars(module).update(replaced)
+    return module
 
 
-def _side(op: str, size: int, calls: dict[str, Callable[..., object]], zeros: Allocator) -> Side:
-    name, part = op.split(":")
-    program, watch, clock = _program(name, size, zeros), Stopwatch(), perf_counter
-    if part == "communication":
-        calls, clock = {key: watch.wrap(f) for key, f in calls.items()}, lambda: watch.seconds
-    library = SimpleNamespace(n_pes=pyshmem.n_pes, **calls)
+def _library(wrap: Wrap, **calls: Callable[..., object]) -> SimpleNamespace:
+    """Make a stand-in for ``pyshmem`` that has these calls."""
+    return SimpleNamespace(**vars(pyshmem) | {name: wrap(call) for name, call in calls.items()})
 
-    def call() -> np.ndarray:
-        EXAMPLES[name].pyshmem = library
-        return program()
 
-    return Side(call, answer=call, clock=clock)
+def _mpi_sum(value: float) -> float:
+    """Add up a number, several times faster than ``comm.allreduce`` does."""
+    _mine[0] = value
+    WORLD.Allreduce(_mine, _total)
+    return _total[0]
+
+
+def _sort(side: str, kernel: str, size: int, wrap: Wrap, stack: ExitStack) -> Program:
+    library = _library(wrap, alltoallv=pyshmem.alltoallv if side == OURS else mpi_alltoallv)
+    example = _copy_of(bucket_sort, pyshmem=library)
+    return partial(example.sort, example.random_keys(max(1, size // 4), ME))
+
+
+def _cg(side: str, kernel: str, size: int, wrap: Wrap, stack: ExitStack) -> Program:
+    calls = {"allreduce": pyshmem.allreduce, "fcollect": pyshmem.fcollect}
+    if side != OURS:
+        calls = {"allreduce": _mpi_sum, "fcollect": lambda to, fro: WORLD.Allgather(fro, to)}
+    example = _copy_of(conjugate_gradient, pyshmem=_library(wrap, **calls))
+    columns, b, _ = example.problem(max(1, size // 8), ME, PES)
+    zeros = allocator(pyshmem, stack) if side == OURS else np.zeros
+    return partial(example.solve, columns, b, zeros(b.size * PES))
+
+
+@cache
+def _compiled_relax() -> Callable[[np.ndarray, np.ndarray], None]:
+    import numba
+
+    @numba.njit
+    def relax(new: np.ndarray, old: np.ndarray) -> None:
+        for i in range(old.shape[0] - 2):
+            for j in range(old.shape[1] - 2):
+                for k in range(old.shape[2] - 2):
+                    total = old[i, j + 1, k + 1] + old[i + 2, j + 1, k + 1]
+                    total += old[i + 1, j, k + 1] + old[i + 1, j + 2, k + 1]
+                    total += old[i + 1, j + 1, k] + old[i + 1, j + 1, k + 2]
+                    new[i + 1, j + 1, k + 1] = total * (1 / 6)
+
+    return relax
+
+
+def _heat(side: str, kernel: str, size: int, wrap: Wrap, stack: ExitStack) -> Program:
+    example = _copy_of(heat, relax=_compiled_relax()) if kernel else heat
+    grid, edge = heat.grid_of(PES), edge_of(size * PES, 8)
+    padded = np.pad(np.random.default_rng(ME).random([edge // pes for pes in grid]), 1)
+    zeros = allocator(pyshmem, stack) if side == OURS else np.zeros
+    copies = [zeros(padded.shape), zeros(padded.shape)]
+    copies[0][...] = padded
+    plan = partial(MpiHalo, widths=[1, 1, 1], stack=stack, assign=side != "mpi4py")
+    halos = [(pyshmem.Halo if side == OURS else plan)(copy, grid) for copy in copies]
+    halos = [SimpleNamespace(exchange=wrap(halo.exchange)) for halo in halos]
+    return partial(example.diffuse, copies, halos, HEAT_STEPS)
+
+
+def _fftw_transform(pencils: Any, block: np.ndarray) -> Callable[..., None]:
+    """Make a ``transform`` for the FFT example. It has to come before the block is filled."""
+    from mpi4py_fft import fftw
+
+    arrays = [(pencils.x, pencils.x), (pencils.y, pencils.y), (block, pencils.z)]
+    plans = [
+        fftw.fftn(source, axes=(axis,), output_array=target).execute
+        for axis, (source, target) in enumerate(arrays)
+    ]
+    return lambda target, source, axis: plans[axis]()
+
+
+def _fft(side: str, kernel: str, size: int, wrap: Wrap, stack: ExitStack) -> Program:
+    shape = (edge_of(size * PES, 16),) * 3
+    zeros = allocator(pyshmem, stack) if side == OURS else np.zeros
+    example = _copy_of(fft)
+    pencils = example.Pencils(shape, partial(zeros, dtype=complex))
+    stack.callback(pencils.row.destroy)
+    stack.callback(pencils.column.destroy)
+    block = np.zeros_like(pencils.z)
+    program = partial(pencils.fft, block)
+    if side == OURS:
+        example.pyshmem = _library(wrap, redistribute=pyshmem.redistribute)
+    elif side == "mpi4py":
+        plans = {
+            1: mpi_redistribute(pencils.x, pencils.y, 1, 0, pencils.column.comm, stack),
+            2: mpi_redistribute(pencils.y, pencils.z, 2, 1, pencils.row.comm, stack),
+        }
+        example.pyshmem = _library(wrap, redistribute=lambda *_, split, join, team: plans[split]())
+    else:
+        from mpi4py_fft import PFFT
+
+        rows, columns = pencils.column.n_pes(), pencils.row.n_pes()
+        grid = (rows, columns) if columns > 1 else (rows,)
+        parallel = PFFT(WORLD, shape, dtype=complex, grid=grid, collapse=True)
+        stack.callback(parallel.destroy)
+        block, program = parallel.forward.input_array, partial(parallel.forward, normalize=False)
+    if kernel and side != "mpi4py-fft":
+        example.transform = _fftw_transform(pencils, block)
+    block[...] = np.random.default_rng(ME).random(block.shape)
+    return program
 
 
 def _sides(op: str, size: int, stack: ExitStack) -> dict[str, Side]:
-    return {
-        OURS: _side(op, size, PYSHMEM, allocator(pyshmem, stack)),
-        "mpi4py": _side(op, size, MPI4PY, np.zeros),
-    }
+    variant, part = op.split(":")
+    name, _, kernel = variant.partition("-")
+    make = {"sort": _sort, "cg": _cg, "heat": _heat, "fft": _fft}[name]
+    names = [OURS, "mpi4py"]
+    if name == "heat":
+        names.append("mpi4py and NumPy")
+    if name == "fft" and part == "whole" and "fft-fftw" in SIZES:
+        names.append("mpi4py-fft")
+
+    def side(which: str) -> Side:
+        if part == "whole":
+            program = make(which, kernel, size, lambda call: call, stack)
+            return Side(program, answer=program)
+        watch = Stopwatch()
+        program = make(which, kernel, size, watch.wrap, stack)
+        return Side(program, answer=program, clock=lambda: watch.seconds)
+
+    return {which: side(which) for which in names}
 
 
 def programs(run: Run) -> Iterator[Row]:

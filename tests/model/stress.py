@@ -17,6 +17,7 @@ import numpy as np
 
 import pyshmem
 from scoll.algorithms import ALGORITHMS
+from tests.model import grids
 
 STEPS = 150
 DTYPES = ["u1", "i2", "i4", "u4", "i8", "u8", "f4", "f8", "c16"]
@@ -255,6 +256,48 @@ class Program:
             expect(data, np.concatenate(parts))
             expect(arrived, counts[:, rank])
 
+    def redistribute(self):
+        team, array, count, n = self.operands()
+        shape = grids.random_shape(self.random, self.pick([1, 2, 3]), count // 4)
+        split, join = self.random.integers(len(shape), size=2)
+        whole = self.values(np.prod(shape), array.real.dtype).reshape(shape)
+        sources, targets = grids.redistributed(self.random, whole, n, split, join)
+        other = self.pick([each for each in self.arrays if fits(each, array, whole.size)])
+        ordinary = self.random.random((n, 2)) < self.pick([0, 0, 0.3, 1])
+        for rank, pe in enumerate(team.pes):  # the two may overlap
+            array.model[pe, : sources[rank].size] = sources[rank].ravel()
+            other.model[pe, : targets[rank].size] = targets[rank].ravel()
+        if team.handle:
+            rank = team.pes.index(self.me)
+            read, written = start_of(array, sources[rank]), start_of(other, targets[rank])
+            read[...] = sources[rank]
+            used = written.copy() if ordinary[rank, 0] else written
+            source = read.copy() if ordinary[rank, 1] else read
+            pyshmem.redistribute(used, source, split, join, team.handle)
+            written[...] = used
+            self.compare(other)
+
+    def halo(self):
+        """Make a run of exchanges. The last is left under way, on an array of its own."""
+        team, array, count, n = self.operands()
+        case = grids.HaloCase.draw(self.random, n, self.pick([1, 2, 3]), count // 4)
+        wholes = [self.values(np.prod(case.shape), array.real.dtype) for _ in range(3)]
+        turns = [[case.blocks(w.reshape(case.shape), i, 255) for w in wholes] for i in range(n)]
+        fitting = [blocks[0][0].size <= len(array.real) for blocks in turns]
+        for pe, blocks, inside in zip(team.pes, turns, fitting, strict=True):
+            if inside:
+                array.model[pe, : blocks[1][1].size] = blocks[1][1].ravel()
+        if team.handle:
+            rank = team.pes.index(self.me)
+            last, answer = turns[rank].pop()
+            block = start_of(array, last) if fitting[rank] else np.empty_like(last)
+            halo = pyshmem.Halo(block, *case[:4], team=team.handle)
+            for block[...], after in turns[rank]:
+                halo.exchange()
+                expect(block, after)
+            request = pyshmem.start(pyshmem.Halo(last, *case[:4], team=team.handle).exchange)
+            self.requests.append((request, last, answer))
+
     def start(self):
         """Start collectives on any teams, and leave them under way during the steps that follow."""
         for _ in range(self.pick([1, 1, 4])):
@@ -350,11 +393,16 @@ PUTS = [pyshmem.put, pyshmem.put_nbi]
 WEIGHTS = {"allocate": 3, "free": 2, "split": 1, "active_set": 1, "destroy": 3, "delay": 4}
 WEIGHTS |= {"sync": 2, "broadcast": 4, "reduce": 4, "scan": 2, "collect": 3, "alltoall": 2}
 WEIGHTS |= {"alltoalls": 1, "on_values": 1, "puts_and_gets": 1, "signalled_puts": 1, "atomics": 2}
-WEIGHTS |= {"start": 3, "finish": 2}
+WEIGHTS |= {"redistribute": 2, "halo": 1, "start": 3, "finish": 2}
 
 
 def fits(array, like, count):
     return array.real.dtype == like.real.dtype and len(array.real) >= count
+
+
+def start_of(array, like):
+    """View the first elements of a symmetric array in the shape of ``like``."""
+    return array.real[: like.size].reshape(like.shape)
 
 
 def expect(got, wanted):

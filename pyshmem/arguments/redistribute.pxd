@@ -1,0 +1,3 @@
+from pyshmem.arguments.task cimport Task
+
+cdef object redistribute(Task task, object target, object source, object split, object join)
