@@ -193,3 +193,26 @@ def test_a_file_that_the_program_wrote_meanwhile_is_kept(tmp_path):
     job = jobs.script(code, None, {"PYSHMEM_MONITOR": file})
     assert job.returncode != 0 and "is not a monitor file" in job.stderr
     assert file.read_text() == "42\n"
+
+
+@pytest.mark.parametrize(("allowed", "component"), [("", "sm"), ("mpi,self", "mpi")])
+def test_grid_calls_count_what_each_pe_sends(tmp_path, allowed, component):
+    code = """
+import pyshmem
+pyshmem.init()
+me = pyshmem.my_pe()
+source, target = pyshmem.zeros((3, 6))[: 1 + me], pyshmem.zeros((6, 2))
+pyshmem.redistribute(target, source, 1, 0)
+halo = pyshmem.Halo(pyshmem.zeros((3, 7), "i4"), (3, 1), periodic=[False, True])
+halo.exchange()
+pyshmem.start(halo.exchange).wait()
+"""
+    [cycle] = record(code, 3, tmp_path / "grids.json", {"SCOLL": allowed})
+    for pe, neighbours in zip(cycle["pes"], [[1], [0, 2], [1]], strict=True):
+        piece, others = 16 * (1 + pe["pe"]), {0, 1, 2} - {pe["pe"]}
+        assert {c["name"]: (c["component"], c["calls"], c["bytes"]) for c in pe["collectives"]} == {
+            "redistribute": (component, 1, 2 * piece),
+            "Halo.exchange": (component, 2, 40 * len(neighbours)),
+        }
+        sent = {entry["peer"]: entry["bytes"] for entry in pe["traffic"]}
+        assert sent == {other: piece + 40 * (other in neighbours) for other in others}
