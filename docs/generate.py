@@ -1,4 +1,4 @@
-"""Write api.md from the docstrings, and the table of parameters in components.md.
+"""Write api.md from the docstrings, and the tables of parameters and of counted costs.
 
 Run it as ``python docs/generate.py``, after building: it reads the compiled modules.
 """
@@ -14,7 +14,8 @@ from typing import Any
 import pyshmem
 from pyshmem import config, constants, errors
 from scoll import Param, selection
-from scoll.components import BUILT_IN
+from scoll.algorithms.counting import cost
+from scoll.components import BUILT_IN, mpi
 
 DOCS = Path(__file__).parent
 
@@ -46,14 +47,16 @@ SECTIONS = {
 
 def pages() -> dict[Path, str]:
     """Return what each generated page should hold."""
-    components = DOCS / "components.md"
-    before, start, _, end, after = re.split(
-        r"(?m)^(<!-- .* -->\n)", components.read_text(encoding="utf-8")
-    )
-    return {
-        DOCS / "api.md": "\n\n".join(reference()) + "\n",
-        components: f"{before}{start}\n{parameters()}\n\n{end}{after}",
+    tables = {DOCS / "components.md": parameters(), DOCS / "algorithms.md": costs()}
+    return {DOCS / "api.md": "\n\n".join(reference()) + "\n"} | {
+        path: with_table(path, text) for path, text in tables.items()
     }
+
+
+def with_table(page: Path, text: str) -> str:
+    """Return a page with ``text`` between its two comments."""
+    before, start, _, end, after = re.split(r"(?m)^(<!-- .* -->\n)", page.read_text("utf-8"))
+    return f"{before}{start}\n{text}\n\n{end}{after}"
 
 
 def reference() -> Iterator[str]:
@@ -127,6 +130,31 @@ def parameters() -> str:
     params += [param for kind in BUILT_IN for param in kind().parameters()]
     rows = [(f"`{param.name}`", default(param), param.help) for param in params]
     return table(("parameter", "default", "meaning"), rows)
+
+
+def costs() -> str:
+    """Tabulate what the algorithms do in teams of several sizes."""
+    teams = 16, 1000, 100_000
+    blocks = {"sync": [0], "scan": [8]}
+    blocks |= dict.fromkeys(["broadcast", "reduce", "reduce_to"], (8, 800_000))
+    blocks |= dict.fromkeys(
+        ["fcollect", "alltoall", "reduce_scatter", "gather", "scatter"], (8, 8000)
+    )
+    rows = []
+    for operation, sizes in blocks.items():
+        ranks = [0] if operation in ("alltoall", "reduce_scatter") else []  # all do the same
+        for nbytes in sizes:
+            counted = [cost(operation, n, nbytes, mpi.LARGE_SIZE.default, {}, ranks) for n in teams]
+            cells = [
+                f"`{c.algorithm}` {c.steps:,}; {c.messages:,}; {amount(c.nbytes)}" for c in counted
+            ]
+            rows.append((operation, amount(nbytes), *cells))
+    return table(("operation", "m", *(f"{n:,} PEs" for n in teams)), rows)
+
+
+def amount(nbytes: int) -> str:
+    power = (len(str(nbytes)) - 1) // 3
+    return f"{nbytes / 1000**power:.3g} {('B', 'kB', 'MB', 'GB')[power]}"
 
 
 def default(param: Param[Any]) -> str:

@@ -88,7 +88,8 @@ class Instance:
         self.network = None
         if not world.spans_nodes:
             return True
-        senders = world.size - world.least(np.count_nonzero(world.nodes == world.nodes[world.rank]))
+        neighbours = int(np.count_nonzero(world.nodes == world.nodes[world.rank]))
+        senders = world.size - world.least(neighbours)
         records.configure(settings[config.BULK_PUT_SIZE], settings[config.BULK_GET_SIZE])
         self.network = self.deadlock_detector.network = Network(
             world.comm, world.highest_tag, senders, heap.addresses, heap.node_addresses, window

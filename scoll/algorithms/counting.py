@@ -133,13 +133,15 @@ def cost(
 ) -> Cost:
     """Count a call with equal blocks of float64 and the root 0, on some of ``size`` members.
 
-    Unless ``ranks`` says otherwise, those are the first two, one in the middle and the last.
+    Unless ``ranks`` says otherwise, those are the first two, the last, and the two children of
+    the root that have most below them in a binomial tree.
     """
     trait = traits[cast(cython.int, OPERATIONS.index(operation))]
     target = np.zeros(nbytes // 8 * (size if trait.gathers else 1))  # mostly never touched
     source = np.zeros(nbytes // 8 * (size if trait.scatters else 1))
     counts = []
-    for rank in ranks or {0, 1 % size, size // 2, size - 1}:
+    farthest = 1 << (size - 1).bit_length() >> 1
+    for rank in ranks or {0, 1 % size, farthest // 2, farthest, size - 1}:
         member = Member(rank, size, large_size, chosen or {})
         algorithm = member.begin(operation, target, source, nbytes)
         steps = messages = sent = 0

@@ -45,7 +45,7 @@ class Group(GroupBase):
         """Each member's PE number."""
         pes = self.pes
         if isinstance(pes, range):
-            return np.arange(pes.start, pes.stop, pes.step, np.intc)
+            return np.arange(pes.start, pes.stop, pes.step, dtype=np.intc)
         return np.array(pes, np.intc)
 
     @cached_property

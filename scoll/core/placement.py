@@ -58,7 +58,7 @@ def locate(comm: MPI.Intracomm, host: str) -> Location:
     """
     pe = comm.Get_rank()
     own, probe = _here(pe, host)
-    machine = comm.Split(zlib.crc32(own.machine.encode()) >> 1, pe)  # a collision does no harm
+    machine: Any = comm.Split(zlib.crc32(own.machine.encode()) >> 1, pe)  # a clash does no harm
     allgather = functools.partial(bootstrap.allgather, machine)
     places: list[Place] = allgather(own)
     firsts = _try_sharing(places, own, allgather)
@@ -86,7 +86,8 @@ def _here(pe: int, host: str) -> tuple[Place, Segment | None]:
     with open("/proc/sys/kernel/random/boot_id") as file:
         machine = file.read()
     cores = frozenset(os.sched_getaffinity(0))
-    return Place(pe, host, machine, cores, cgroup.cpu_quotas(), probe and probe.ticket), probe
+    ticket = probe.ticket if probe else None
+    return Place(pe, host, machine, cores, cgroup.cpu_quotas(), ticket), probe
 
 
 def share(own: Place, places: Sequence[Place]) -> Share:

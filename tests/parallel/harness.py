@@ -134,7 +134,7 @@ def setups():
         if max(map(HOSTS.count, HOSTS)) > radix:
             found.append(Setup(f"{BEST}-radix{radix}", BEST, {"SCOLL_SM_RADIX": str(radix)} | more))
     if BEST not in ("self", "mpi"):
-        found.append(Setup("mpi", "mpi", {"SCOLL": "mpi,self"}))
+        found.append(Setup("mpi", "mpi", {"SCOLL": "mpi,self", "SCOLL_MPI_NATIVE_SIZE": "1M"}))
     found.append(Setup("basic", "basic", {"SCOLL": "basic"}))
     for turn in range(max(map(len, ALGORITHMS.values()))):
         chosen = {

@@ -19,7 +19,7 @@ from scoll.params import Param, Settings, bounded, size
 CHUNK_SIZE = Param(
     "SCOLL_HIER_CHUNK_SIZE",
     bounded(size, 4096, 2**62),
-    512 << 10,
+    2 << 20,
     "most bytes of a broadcast or reduction that cross the network at a time",
 )
 COMBINE_SIZE = Param(

@@ -9,7 +9,7 @@ LARGE_SIZE = Param(
     "SCOLL_MPI_LARGE_SIZE", size, 128 << 10, "bytes in a block from which bandwidth counts most"
 )
 NATIVE_SIZE = Param(
-    "SCOLL_MPI_NATIVE_SIZE", size, 1 << 20, "bytes in a block from which MPI's collectives run"
+    "SCOLL_MPI_NATIVE_SIZE", size, 8 << 20, "bytes in a block from which MPI's collectives run"
 )
 
 
