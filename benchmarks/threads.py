@@ -34,7 +34,7 @@ def rate(loop: Loop, threads: int, calls: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--calls", type=int, default=1_000_000, help="by each thread in a round")
-    parser.add_argument("--rounds", type=int, default=21)
+    parser.add_argument("--rounds", type=int, default=7)
     options = parser.parse_args()
     pyshmem.init_thread(pyshmem.THREAD.MULTIPLE)
     done = pyshmem.zeros(1, "i8")
@@ -46,7 +46,7 @@ def main() -> None:
             together.wait()
             start = time.perf_counter()
             for _ in repeat(None, calls):
-                put(target, source, pe, ctx=ctx)
+                put(target, source, pe, None, ctx)  # docs/performance.md says why not ctx=ctx
             ctx.quiet()
             return start, time.perf_counter()
 
