@@ -42,6 +42,7 @@ SECTIONS = {
     "Collectives": "collectives",
     "Collectives on values": "values",
     "Non-blocking collectives": "requests",
+    "Compiled code": "table",
 }
 
 

@@ -15,6 +15,7 @@ from pyshmem.api.requests import *  # noqa: F403
 from pyshmem.api.rma import *  # noqa: F403
 from pyshmem.api.setup import *  # noqa: F403
 from pyshmem.api.signals import *  # noqa: F403
+from pyshmem.api.table import *  # noqa: F403
 from pyshmem.api.team import *  # noqa: F403
 from pyshmem.api.values import *  # noqa: F403
 from pyshmem.api.waits import *  # noqa: F403

@@ -110,6 +110,7 @@ def test_every_suite_across_hosts_runs(tmp_path):
         "put",
         "fcollect",
         "own*",
+        "histogram",
         "--json",
         file,
     ]

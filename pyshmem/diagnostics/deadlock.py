@@ -16,7 +16,7 @@ import sys
 import threading
 from typing import Any, NamedTuple
 
-from pyshmem.diagnostics import helper_threads
+from pyshmem.diagnostics import helper_threads, parallel_loops
 from pyshmem.diagnostics.survey import Plight, Survey, TeamId
 from pyshmem.errors import DeadlockError
 from pyshmem.transport.completion import NetworkWait
@@ -65,6 +65,7 @@ class DeadlockDetector:
 
     def tick(self, subject: Any, peer: int, serial: int, seconds: float) -> None:
         """Do the rounds for a wait on ``peer``. ``subject`` is a call log or describes itself."""
+        parallel_loops.check()
         world = self._world
         self._thread.wait = (subject, peer, serial)
         try:
@@ -173,6 +174,8 @@ def _team(call_log: CallLog) -> TeamId:
 
 def _alone() -> bool:
     """Tell whether this process has no other thread, no timer and no child that could wake it."""
+    if parallel_loops.RUNNING:
+        return False
     ours = sum(thread.name == THREAD_NAME for thread in threading.enumerate())
     ours += len(helper_threads.IDENTS)
     if len(sys._current_frames()) > 1 + ours or signal.getitimer(signal.ITIMER_REAL)[0]:
