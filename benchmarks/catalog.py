@@ -27,6 +27,8 @@ SUITES = {
     "values": Suite("values", "collectives that take and return values"),
     "requests": Suite("requests", "collectives that are started and waited for"),
     "overlap": Suite("requests", "computing during a started allreduce", differences=True),
+    "sharing": Suite("sharing", "more collectives on values, and on objects", layouts=("2", "1,1")),
+    "exchange": Suite("sharing", "rows that each go to some PE", 0.1, layouts=("2", "1,1")),
     "onesided": Suite("onesided", "small puts, gets, atomics, signals and tests", shmem4py=True),
     "bandwidth": Suite("onesided", "large puts and gets beside a local copy", shmem4py=True),
     "pingpong": Suite("onesided", "a message's way there and back", 0.2, shmem4py=True),

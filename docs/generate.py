@@ -41,6 +41,8 @@ SECTIONS = {
     "Locks": "locks",
     "Collectives": "collectives",
     "Collectives on values": "values",
+    "Reductions of values": "reductions",
+    "Collectives on objects": "objects",
     "Non-blocking collectives": "requests",
     "Compiled code": "table",
 }

@@ -10,6 +10,8 @@ from pyshmem.api.context import *  # noqa: F403
 from pyshmem.api.grids import *  # noqa: F403
 from pyshmem.api.locks import *  # noqa: F403
 from pyshmem.api.memory import *  # noqa: F403
+from pyshmem.api.objects import *  # noqa: F403
+from pyshmem.api.reductions import *  # noqa: F403
 from pyshmem.api.remote import *  # noqa: F403
 from pyshmem.api.requests import *  # noqa: F403
 from pyshmem.api.rma import *  # noqa: F403

@@ -3,9 +3,10 @@
 from typing import Any
 
 from pyshmem.constants import OP
-from scoll.checking.call_log import Kind
+from scoll.checking.call_log import KINDS, Kind
 
-_OPS = list(OP)
+# By an op's number in the call log. arguments/ops.py adds ufuncs and functions.
+OP_NAMES: dict[int, str] = dict(enumerate(OP))
 
 
 def _elements(count: int, dtype: Any, *unused: int) -> str:
@@ -17,12 +18,30 @@ def _shape(code: int) -> str:
     return f", {code & 255} dimensions of shape hash {code >> 8 & 0xFFFF:04x}" if code else ""
 
 
-def _reduction(count: int, dtype: Any, op: int, shape: int) -> str:
-    return f"{count} × {dtype}, op={_OPS[op]}{_shape(shape)}"
+def _reduction(count: int, dtype: Any, op: int, shape: int, more: str = "") -> str:
+    """Word a reduction. The upper half of ``op`` is for a root, or a hash of counts."""
+    elements = "scalar or list" if dtype is None else f"{count} × {dtype}"
+    return f"{elements}, op={OP_NAMES[op & 0xFFFFFFFF]}{more}{_shape(shape)}"
+
+
+def _reduction_to(count: int, dtype: Any, op: int, shape: int) -> str:
+    return _reduction(count, dtype, op, shape, f", root={op >> 32}")
+
+
+def _reduction_in_shares(count: int, dtype: Any, op: int, shape: int) -> str:
+    return _reduction(count, dtype, op, shape, f", counts of hash {op >> 32:08x}" * bool(op >> 32))
+
+
+def _exclusive_scan(count: int, dtype: Any, op: int, shape: int) -> str:
+    return _reduction(count, dtype, op, shape, ", exclusive")
+
+
+def _extremes(count: int, dtype: Any, unused: int, shape: int) -> str:
+    return "scalar or list" if dtype is None else f"{count} × {dtype}{_shape(shape)}"
 
 
 def _numbers(count: int, unused: None, op: int, shape: int) -> str:
-    return f"{count} × number, op={_OPS[op]}{_shape(shape)}"
+    return f"{count} × number, op={OP_NAMES[op]}{_shape(shape)}"
 
 
 def _rooted(count: int, dtype: Any, root: int, unused: int) -> str:
@@ -34,7 +53,11 @@ def _strided(count: int, dtype: Any, tst: int, sst: int) -> str:
 
 
 def _counts(count: int, dtype: Any, unused: int, shape: int) -> str:
-    return f"{dtype}{_shape(shape)}"
+    return "" if dtype is None else f"{dtype}{_shape(shape)}"
+
+
+def _rooted_rows(count: int, dtype: Any, root: int, shape: int) -> str:
+    return f"root={root >> 32}" + ("" if dtype is None else f", {dtype}{_shape(shape)}")
 
 
 def _allocation(nbytes: int, dtype: Any, align: int, shape: int) -> str:
@@ -70,6 +93,18 @@ ALLREDUCE = Kind("allreduce", _reduction)
 BCAST = Kind("bcast", _rooted)
 ALLGATHER = Kind("allgather", _counts)
 ALLTOALLV = Kind("alltoallv", _counts)
+EXCHANGE = Kind("exchange", _counts)
+GATHER = Kind("gather", _rooted_rows)
+SCATTER = Kind("scatter", _rooted_rows)
+REDUCE_TO = Kind("reduce_to", _reduction_to)
+REDUCE_SCATTER = Kind("reduce_scatter", _reduction_in_shares)
+SCAN = Kind("scan", _reduction)
+EXCLUSIVE_SCAN = Kind("scan", _exclusive_scan)
+ARGMIN = Kind("argmin", _extremes)
+ARGMAX = Kind("argmax", _extremes)
+BCAST_OBJECT = Kind("bcast_object", _rooted_rows)
+GATHER_OBJECT = Kind("gather_object", _rooted_rows)
+ALLGATHER_OBJECT = Kind("allgather_object")
 
 REDISTRIBUTE = Kind("redistribute", _redistribution)
 HALO = Kind("Halo", _halo, monitored=False)
@@ -78,8 +113,13 @@ HALO_EXCHANGE = Kind("Halo.exchange", _exchange)
 # The exchanges that come before the data of some of the above.
 BCAST_HEADER = Kind("bcast", lambda count, dtype, root, _: f"root={root}", monitored=False)
 ALLREDUCE_NUMBERS = Kind("allreduce", _numbers, monitored=False)
-ALLGATHER_COUNTS = Kind("allgather", monitored=False)
-ALLTOALLV_COUNTS = Kind("alltoallv", monitored=False)
+# For each collective on values, the kind of its calls that the monitor does not count.
+HEADERS = {
+    kind: Kind(kind.name, kind.arguments, monitored=False)
+    for kind in KINDS[ALLREDUCE.index : ALLGATHER_OBJECT.index + 1]
+    if kind is not BCAST
+}
+HEADERS |= {header: header for header in HEADERS.values()}
 
 ALLOCATE = Kind("allocate", _allocation, monitored=False)
 ALLOCATE_UNEVEN = Kind("allocate", lambda *a: f"uneven rows of {_allocation(*a)}", monitored=False)

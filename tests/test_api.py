@@ -20,6 +20,8 @@ BEYOND = """
     query_initialized realloc team_ptr p g ibput ibget signal_add signal_set pe_quiet active_set
     sum_inscan sum_exscan empty_like zeros_like ones_like full_like Team.split_2d Team.from_comm
     Team.components Ctx.session_start Ctx.session_stop allreduce bcast allgather alltoallv remote
+    reduce_scatter reduce_to scan argmin argmax gather scatter exchange bcast_object gather_object
+    allgather_object
     atomic_add_at atomic_fetch_add_at atomic_min_at atomic_max_at put_at get_at""".split()  # noqa: SIM905
 
 

@@ -216,3 +216,22 @@ pyshmem.start(halo.exchange).wait()
         }
         sent = {entry["peer"]: entry["bytes"] for entry in pe["traffic"]}
         assert sent == {other: piece + 40 * (other in neighbours) for other in others}
+
+
+@pytest.mark.parametrize("rows", [1, 1000], ids=["in the first message", "long"])
+def test_a_collective_on_values_counts_once_with_the_traffic_that_it_means(tmp_path, rows):
+    code = f"""
+import numpy as np, pyshmem
+pyshmem.init()
+x = np.zeros(3 * {rows})
+pyshmem.gather(x, 1), pyshmem.scatter(x, 1), pyshmem.exchange(x, 0), pyshmem.argmin(x)
+pyshmem.reduce_to(x, 2), pyshmem.reduce_scatter(x), pyshmem.scan(x, np.subtract)
+pyshmem.argmax(x.tolist())
+"""
+    [cycle] = record(code, 3, tmp_path / "values.json")
+    thirds = {"gather": [3, 0, 3], "scatter": [0, 2, 0], "exchange": [0, 3, 3], "scan": [6, 3, 0]}
+    thirds |= {"reduce_to": [3, 3, 0], "reduce_scatter": [2] * 3}
+    thirds |= {"argmin": [6] * 3, "argmax": [6] * 3}
+    for number, pe in enumerate(cycle["pes"]):
+        counted = {each["name"]: (each["calls"], each["bytes"]) for each in pe["collectives"]}
+        assert counted == {name: (1, 8 * rows * sent[number]) for name, sent in thirds.items()}

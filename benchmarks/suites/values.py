@@ -13,7 +13,7 @@ import pyshmem
 from benchmarks.harness import ME, PES, WORLD, Action, Run, Side
 from benchmarks.results import OURS, Row
 
-Returning = Callable[[], np.ndarray]
+Returning = Callable[[], np.ndarray | None]
 
 
 def _scalar_sides(op: str, size: int, stack: ExitStack) -> dict[str, Side]:
@@ -59,8 +59,9 @@ def mpi_alltoallv(x: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.nda
     return result, incoming
 
 
-def _array_side(calls: list[Returning], x: np.ndarray) -> Side:
-    result = x
+def array_side(calls: list[Returning], x: np.ndarray) -> Side:
+    """Time calls that return what they make of `x`, with `x` rewritten and the result read."""
+    result: np.ndarray | None = x
 
     def keeping(call: Returning) -> Action:
         def keep() -> None:
@@ -69,8 +70,12 @@ def _array_side(calls: list[Returning], x: np.ndarray) -> Side:
 
         return keep
 
+    def read() -> None:
+        if result is not None and result.size:
+            result.argmax()
+
     kept = [keeping(call) for call in calls]
-    return Side(kept, lambda: x.fill(ME + 1), lambda: result.argmax(), lambda: result)
+    return Side(kept, lambda: x.fill(ME + 1), read, lambda: result)
 
 
 def _array_sides(op: str, size: int, stack: ExitStack) -> dict[str, Side]:
@@ -86,8 +91,8 @@ def _array_sides(op: str, size: int, stack: ExitStack) -> dict[str, Side]:
 
     def side(f: Callable[..., np.ndarray]) -> Side:
         if op == "bcast":
-            return _array_side([lambda root=root: f(x, root) for root in range(PES)], x)
-        return _array_side([(lambda: f(x, counts)[0]) if parts else (lambda: f(x))], x)
+            return array_side([lambda root=root: f(x, root) for root in range(PES)], x)
+        return array_side([(lambda: f(x, counts)[0]) if parts else (lambda: f(x))], x)
 
     functions = {OURS: getattr(pyshmem, op), "mpi4py": pickled, "mpi4py buffers": buffers}
     return {name: side(function) for name, function in functions.items()}

@@ -1,3 +1,8 @@
+from numpy cimport dtype as DType
+
 from pyshmem.arguments.task cimport Task
 
-cdef object allreduce(Task task, object x, int op)
+cdef extern from "numpy/arrayobject.h":
+    object PyArray_Scalar(void *data, DType dtype, object base)
+
+cdef object allreduce(Task task, object x)

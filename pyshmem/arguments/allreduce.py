@@ -1,5 +1,5 @@
 # cython: language_level=3
-"""The reduction that returns a value.
+"""The allreduce of numbers and lists by a named op. All else goes on to reductions.py.
 
 An array has a dtype, on which the members must agree. A number or a list has only contents: the
 sum of nothing is the integer 0 where other PEs have floats, and an integer may have any size. So
@@ -16,15 +16,15 @@ from typing import TYPE_CHECKING, Any
 
 import cython
 import numpy as np
-from cython import NULL, Py_ssize_t, address, cast, declare, pointer
+from cython import NULL, address, cast, declare, p_void, pointer
 from cython.cimports import numpy as cnp
 from cython.cimports.cpython.long import PyLong_AsLongLongAndOverflow
 from cython.cimports.libc.stdint import int64_t, uint64_t
-from cython.cimports.pyshmem.arguments import checks, values
+from cython.cimports.pyshmem.arguments import checks, reductions, results, values
 from cython.cimports.pyshmem.arguments.task import task_on
 from cython.cimports.pyshmem.core import scalars
 from cython.cimports.pyshmem.core.failures import raise_for
-from cython.cimports.pyshmem.core.operators import OP_OR, OP_PROD, OP_SUM, loop_for
+from cython.cimports.pyshmem.core.operators import OP_COUNT, OP_OR, OP_PROD, OP_SUM, loop_for
 from cython.cimports.pyshmem.core.scalars import ARRAY, NUMPY_SCALAR, PYTHON_SCALAR, Number
 from cython.cimports.scoll.call import REDUCE, Call
 from cython.cimports.scoll.checking.call_log import Kind
@@ -35,14 +35,14 @@ from pyshmem import call_kinds, errors
 from pyshmem.arguments import dtypes
 from pyshmem.arguments.rows import gathering
 from pyshmem.core.collectives import CONTINUATIONS
-from pyshmem.core.operators import UFUNCS
 
 if TYPE_CHECKING:
-    from cython.cimports.pyshmem.arguments.allreduce import Task
+    from cython.cimports.pyshmem.arguments.allreduce import PyArray_Scalar, Task
 
 cnp.import_array()
 
 _ALLREDUCE = declare(Kind, call_kinds.ALLREDUCE)
+_HEADER = declare(Kind, call_kinds.HEADERS[call_kinds.ALLREDUCE])
 _NUMBERS = declare(Kind, call_kinds.ALLREDUCE_NUMBERS)
 _BOOL = declare(cnp.dtype, np.dtype(np.bool_))
 _INT64 = declare(cnp.dtype, np.dtype(np.int64))
@@ -58,16 +58,21 @@ _BY_NUMBER = {np.dtype(char).num: np.dtype(char) for char in "?bBhHiIlLqQefdgFDG
 _OF_SCALAR = declare(dict, {np.dtype(char).type: np.dtype(char) for char in "?bBhHiIlLqQefdgFDG"})
 
 
-def allreduce(task: Task, x: Any, op: cython.int) -> object:
+def allreduce(task: Task, x: Any) -> object:
     """Return the reduction of every member's ``x``."""
-    task.op, task.form = op, PYTHON_SCALAR
+    if task.op >= OP_COUNT:
+        return reductions.reduce(task, x)
+    task.form = PYTHON_SCALAR
     if type(x) is float:
         return _number(task, x, _FLOAT64)
     if type(x) is int or type(x) is bool:
         return _number(task, x, _INT64 if type(x) is int else _BOOL)
-    if isinstance(x, cnp.generic) and _is_number(x.dtype):
+    if cnp.PyArray_CheckExact(x) and cnp.PyArray_NDIM(x) and _is_number(cast(cnp.ndarray, x).descr):
+        task.form = ARRAY
+        return reductions.reduce_array(task, x)
+    if (dtype := _OF_SCALAR.get(type(x))) is not None:
         task.form = NUMPY_SCALAR
-        return _number(task, x, x.dtype)
+        return _number(task, x, dtype)
     source: cnp.ndarray = values.array_of(x)
     task.form = values.form_of(x, source)
     if _is_number(source.descr) or source.descr.type_num == cnp.NPY_OBJECT:
@@ -75,9 +80,8 @@ def allreduce(task: Task, x: Any, op: cython.int) -> object:
             # Such as a complex number, a member of an IntEnum, or an array without axes.
             return _number(task, source[()] if task.form == ARRAY else source.item(), source.descr)
         if values.is_inferred(x):
-            return task.follow(_inferring(task, source, True))
-    task.result = _plan_array(task, source)
-    return task.run(NULL) if task.form == ARRAY else task.run(_result_in_form)
+            return results.follow(task, _inferring(task, source, True))
+    return reductions.reduce_array(task, source)
 
 
 @cython.cfunc
@@ -85,18 +89,6 @@ def allreduce(task: Task, x: Any, op: cython.int) -> object:
 @cython.exceptval(check=False)
 def _is_number(dtype: cnp.dtype) -> cython.bint:
     return 0 <= dtype.type_num < cnp.NPY_OBJECT or dtype.type_num == cnp.NPY_FLOAT16
-
-
-@cython.cfunc
-def _plan_array(task: Task, source: cnp.ndarray) -> cnp.ndarray:
-    """Plan the reduction of arrays that have to agree in dtype and shape. Return its target."""
-    if source.descr.type_num == cnp.NPY_BOOL and task.op in (OP_SUM, OP_PROD):
-        source = cnp.PyArray_Cast(source, cnp.NPY_INT64)
-    target: cnp.ndarray = values.rows_like(source, -1)
-    count: Py_ssize_t = checks.size_of(source)
-    task.plan_arrays(_ALLREDUCE, REDUCE, target, source, count, task.op, _shape_code(source))
-    _set_loop(task, task.op, source.descr.type_num)
-    return target
 
 
 @cython.cfunc
@@ -109,22 +101,10 @@ def _set_loop(task: Task, op: cython.int, type_number: cython.int) -> cython.int
 
 
 @cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def _shape_code(array: cnp.ndarray) -> int64_t:
-    return values.shape_code(array, 0) if cnp.PyArray_NDIM(array) > 1 else 0
-
-
-@cython.cfunc
-def _result_in_form(task: Task) -> object:
-    return values.in_form(task.form, task.result)
-
-
-@cython.cfunc
 def _number(task: Task, x: Any, dtype: cnp.dtype) -> object:
     """Reduce one number, and return the result in ``task.form``."""
     if not scalars.rides_along(task.op):
-        return task.follow(_finishing_number(task, x, False))
+        return results.follow(task, _finishing_number(task, x, False))
     if dtype.kind == b"b" and task.op == OP_SUM:
         x, dtype = np.int64(x) if isinstance(x, cnp.generic) else int(x), _INT64
     number: pointer[Number] = address(task.number)
@@ -145,11 +125,16 @@ def _after_number(task: Task) -> object:
     number: pointer[Number] = address(task.number)
     if not scalars.take_number(address(task.collective), number, task.op):
         alike: cython.bint = scalars.numbers_alike(address(task.collective), number, task.op)
-        return task.follow(_finishing_number(task, task.value, alike))
-    if type(task.value) is float:
+        return results.follow(task, _finishing_number(task, task.value, alike))
+    if type(task.value) is float and task.out is None:
         return number.real
-    if type(task.value) is int:
+    if type(task.value) is int and task.out is None:
         return number.whole
+    if task.form == NUMPY_SCALAR and number.itemsize == 8 and task.out is None:
+        word: p_void = address(number.whole)
+        if number.kind == b"f":
+            word = address(number.real)
+        return PyArray_Scalar(word, cnp.PyArray_DescrFromType(number.type_number), None)
     result: cnp.ndarray
     if number.type_number == cnp.NPY_FLOAT32:  # a cast in C is quicker, and does not warn
         result = cnp.PyArray_EMPTY(0, NULL, cnp.NPY_FLOAT32, 0)
@@ -162,13 +147,13 @@ def _after_number(task: Task) -> object:
         cast(pointer[int64_t], cnp.PyArray_DATA(result))[0] = number.whole
     if number.type_number != result.descr.type_num:
         result = cnp.PyArray_Cast(result, number.type_number)
-    return values.in_form(task.form, result)
+    return results.delivered(task, values.in_form(task.form, result))
 
 
 def _finishing_number(task: Task, x: Any, alike: bool) -> Generator[None, None, Any]:
     """Reduce a number that could not ride along. ``alike`` says that all have its dtype."""
     if alike:
-        result = _plan_array(task, values.array_of(x))
+        result = reductions.plan_reduction(task, values.array_of(x))
         yield
     else:
         result = yield from _inferring(task, values.array_of(x), not isinstance(x, cnp.generic))
@@ -179,7 +164,8 @@ def _continue(team: Any, x: Any, op: int, alike: bool) -> object:
     """Go on with compiled code's allreduce of a number, which its first call did not settle."""
     task: Task = task_on(team)
     task.op, task.form = op, NUMPY_SCALAR if isinstance(x, cnp.generic) else PYTHON_SCALAR
-    return task.follow(_finishing_number(task, x, alike))
+    results.set_up(task, _ALLREDUCE, -1, None)
+    return results.follow(task, _finishing_number(task, x, alike))
 
 
 CONTINUATIONS["allreduce"] = _continue
@@ -189,7 +175,7 @@ def _inferring(task: Task, source: cnp.ndarray, python: bool) -> Generator[None,
     """Reduce numbers in the dtype that holds those of all members. ``python`` ones never wrap."""
     words: pointer[uint64_t] = task.collective.words
     _survey(source, python, words)
-    task.plan_sync(_NUMBERS, None, checks.size_of(source), task.op, _shape_code(source))
+    task.plan_sync(_NUMBERS, None, checks.size_of(source), task.op, reductions.shape_code(source))
     scalars.plan_words(address(task.collective), REDUCE, 16)
     task.collective.request.call.dtype = dtype_code(_UINT64)
     _set_loop(task, OP_OR, cnp.NPY_UINT64)
@@ -207,7 +193,7 @@ def _inferring(task: Task, source: cnp.ndarray, python: bool) -> Generator[None,
             return (yield from _reducing_unbounded(task, source))
     if source.descr is not common:
         source = cast(object, source).astype(common)
-    target = _plan_array(task, source)
+    target = reductions.plan_reduction(task, source)
     yield
     return target
 
@@ -249,13 +235,7 @@ def _common(numbers: Any) -> Any:
 
 def _reducing_unbounded(task: Task, source: Any) -> Generator[None, None, Any]:
     """Reduce integers whose result may not fit int64: every member gets all, and uses Python's."""
-    everyone = yield from gathering(task, source[np.newaxis], True)
-    result = np.asarray(UFUNCS[task.op].reduce(everyone.astype(object)), object)
-    if result.ndim == 0:
-        return result
-    try:
-        return result.astype(_INT64)
-    except OverflowError:
-        raise errors.ValueRangeError(
-            "the result does not fit int64; reduce the integers one by one, or as floats"
-        ) from None
+    everyone = yield from gathering(task, _HEADER, source[np.newaxis], True)
+    results.count_whole(task, _ALLREDUCE, REDUCE, source.nbytes)
+    result = reductions.exactly_reduced(task.op, everyone)
+    return result if source.ndim else np.array(result, object)

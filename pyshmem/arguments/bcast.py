@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 import cython
 import numpy as np
-from cython import NULL, address, cast, declare, pointer
+from cython import address, cast, declare, pointer
 from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.numpy import ndarray
-from cython.cimports.pyshmem.arguments import checks, values
+from cython.cimports.pyshmem.arguments import checks, results, values
 from cython.cimports.pyshmem.arguments.task import task_on
 from cython.cimports.pyshmem.core import scalars
 from cython.cimports.pyshmem.core.scalars import ARRAY, BYTES, PYTHON_SCALAR, STRING
@@ -89,7 +89,7 @@ def _after_header(task: Task) -> object:
         real = declare(cython.double)
         memcpy(address(real), header + 1, 8)
         scalars.count_scalar_bcast(address(task.collective), 8)
-        return real
+        return real if task.out is None else results.delivered(task, real)
     type_number: cython.int = header[0] >> 8 & 255
     if type_number == _DESCRIBED:
         text: bytearray = task.kept or bytearray(header[1])
@@ -105,7 +105,7 @@ def _after_header(task: Task) -> object:
         return _send_elements(task, target)
     memcpy(cnp.PyArray_DATA(target), header + 1, target.descr.itemsize)
     scalars.count_scalar_bcast(address(task.collective), target.descr.itemsize)
-    return values.in_form(header[0] >> 16 & 255, target)
+    return results.delivered(task, values.in_form(header[0] >> 16 & 255, target))
 
 
 @cython.cfunc
@@ -116,18 +116,20 @@ def _after_description(task: Task) -> object:
 @cython.cfunc
 def _send_elements(task: Task, target: ndarray) -> object:
     root: cython.int = task.collective.request.call.root  # which every plan here leaves as it is
+    plain: cython.bint = task.collective.words[0] >> 16 == ARRAY
+    if plain and task.out is not None:
+        target = results.target_for(task, target, -1)
     source: ndarray = target if task.value is None else task.value
     task.plan_arrays(_BCAST, BROADCAST, target, source, checks.size_of(target), root, 0)
     task.result = target
-    plain: cython.bint = task.collective.words[0] >> 16 == ARRAY
-    return task.run(NULL) if plain else task.run(_after_elements)
+    return results.finish(task) if plain else task.run(_after_elements)
 
 
 @cython.cfunc
 def _after_elements(task: Task) -> object:
     word: uint64_t = task.collective.words[0]
     target = literals.from_text(task.result) if word >> 24 else task.result
-    return values.in_form(word >> 16 & 255, target)
+    return results.delivered(task, values.in_form(word >> 16 & 255, target))
 
 
 def _continue(team: Any, x: Any, root: int, header: tuple[int, int] | None) -> object:

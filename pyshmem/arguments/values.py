@@ -6,29 +6,33 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import cython
-from cython import NULL, Py_ssize_t, declare
+import numpy as np
+from cython import NULL, Py_ssize_t, cast, declare, pointer
 from cython.cimports import numpy as cnp
 from cython.cimports.cpython.bytes import PyBytes_FromStringAndSize
 from cython.cimports.libc.stdint import int64_t, uint64_t
 from cython.cimports.libc.string import memcpy
-from cython.cimports.pyshmem.arguments import checks
+from cython.cimports.pyshmem.arguments import checks, numbers
 from cython.cimports.pyshmem.core.scalars import ARRAY, BYTES, NUMPY_SCALAR, PYTHON_SCALAR
 from cython.cimports.pyshmem.heap.block import new_array
 from cython.cimports.scoll.checking.codes import mix
 
+from pyshmem import errors
 from pyshmem.arguments import literals
 
 if TYPE_CHECKING:
-    from cython.cimports.pyshmem.arguments.values import ndarray
+    from cython.cimports.pyshmem.arguments.values import Part, ndarray
 
 cnp.import_array()
 
+_INT64 = declare(cnp.dtype, np.dtype(np.int64))
 
-def array_of(x: Any) -> ndarray:
+
+def array_of(x: Any, name: str = "x") -> ndarray:
     """Return the array for a value. It holds objects only as ``literals`` has them."""
     if type(x) is float:
         return cnp.PyArray_FROM_O(x)
-    array: ndarray = checks.values(x, "x")
+    array: ndarray = checks.values(x, name)
     if isinstance(x, (int, list, tuple, str, bytes)) and not isinstance(x, cnp.generic):
         first = x
         while isinstance(first, (list, tuple)) and len(first):
@@ -103,3 +107,63 @@ def width_of(array: ndarray) -> Py_ssize_t:
     for axis in range(1, cnp.PyArray_NDIM(array)):
         width *= cnp.PyArray_DIM(array, axis)
     return width
+
+
+def row_bytes(array: ndarray) -> Py_ssize_t:
+    """Count the bytes of a row."""
+    return width_of(array) * cnp.PyArray_ITEMSIZE(array)
+
+
+def checked_counts(counts: object, members: cython.int, rows: Py_ssize_t) -> ndarray:
+    """Return a ``counts`` argument, which shares out so many rows, as a dense array of int64."""
+    given: ndarray = cnp.PyArray_GETCONTIGUOUS(numbers.exactly(counts, _INT64, "counts"))
+    if cnp.PyArray_NDIM(given) != 1 or checks.size_of(given) != members:
+        raise errors.SizeError(f"counts must have one entry for each of the {members} PEs")
+    each: pointer[int64_t] = cast(pointer[int64_t], cnp.PyArray_DATA(given))
+    total: int64_t = 0
+    member: cython.int
+    for member in range(members):
+        if each[member] < 0:
+            raise errors.SizeError(f"counts must not be negative, but has {each[member]}")
+        total += min(each[member], rows + 1)
+    if total != rows:
+        raise errors.SizeError(f"counts add up to {sum(given.tolist())}, but x has {rows} rows")
+    return given
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _rows_for(
+    counts: pointer[int64_t], rows: Py_ssize_t, members: cython.int, member: cython.int
+) -> Py_ssize_t:
+    return counts[member] if counts else rows // members + (member < rows % members)
+
+
+def share_of(
+    counts: pointer[int64_t], rows: Py_ssize_t, members: cython.int, member: cython.int
+) -> Part:
+    """Locate a member's share, counting in rows. NULL ``counts`` split as ``np.array_split``."""
+    start: Py_ssize_t = 0
+    before: cython.int
+    for before in range(member):
+        start += _rows_for(counts, rows, members, before)
+    return Part(start=start, nbytes=_rows_for(counts, rows, members, member))
+
+
+def share_out(
+    parts: pointer[Part],
+    counts: pointer[int64_t],
+    rows: Py_ssize_t,
+    members: cython.int,
+    size: Py_ssize_t,
+) -> Py_ssize_t:
+    """Locate all shares of rows of ``size`` bytes, and return the bytes of the longest."""
+    start: Py_ssize_t = 0
+    longest: Py_ssize_t = 0
+    member: cython.int
+    for member in range(members):
+        parts[member] = Part(start=start, nbytes=_rows_for(counts, rows, members, member) * size)
+        start += parts[member].nbytes
+        longest = max(longest, parts[member].nbytes)
+    return longest

@@ -1,5 +1,5 @@
 # cython: language_level=3
-"""The named operations of reductions, and their loops for NumPy's own dtypes."""
+"""The operations whose operands may be combined in any order, and their loops."""
 
 from __future__ import annotations
 
@@ -14,11 +14,10 @@ from cython.cimports.scoll.platform.intrinsics import ACQUIRE, RELEASE, load, st
 from cython.cimports.scoll.platform.reduce import Reducer
 from cython.cimports.scoll.platform.status import hold
 
-from pyshmem import errors
-
 if TYPE_CHECKING:
-    from cython.cimports.pyshmem.core.operators import LOOP_COUNT, TYPE_COUNT, ReduceLoop
+    from cython.cimports.pyshmem.core.operators import LOOP_COUNT, OP_COUNT, TYPE_COUNT, ReduceLoop
 
+# Those of constants.OP come first.
 UFUNCS = (
     np.bitwise_and,
     np.bitwise_or,
@@ -27,16 +26,25 @@ UFUNCS = (
     np.minimum,
     np.add,
     np.multiply,
+    np.fmax,
+    np.fmin,
+    np.logical_and,
+    np.logical_or,
+    np.logical_xor,
+    np.logaddexp,
+    np.logaddexp2,
+    np.hypot,
+    np.gcd,
 )
 
 _loops = declare(size_t[LOOP_COUNT])
-_reducers = declare(list, [])  # which own the loops
+_reducers = declare(dict, {})  # which own the loops
 
 
 def loop_for(op: cython.int, type_number: cython.int, dtype: uint64_t) -> pointer[ReduceLoop]:
     """Return the loop for a dtype, given by number and by code, or NULL with the error held."""
     found: size_t = 0
-    if 0 <= type_number < TYPE_COUNT:
+    if op < OP_COUNT and 0 <= type_number < TYPE_COUNT:
         found = load(address(_loops[op * TYPE_COUNT + type_number]), ACQUIRE)
     return cast(pointer[ReduceLoop], found) if found else _make_loop(op, type_number, dtype)
 
@@ -46,14 +54,13 @@ def loop_for(op: cython.int, type_number: cython.int, dtype: uint64_t) -> pointe
 @cython.exceptval(check=False)
 def _make_loop(op: cython.int, type_number: cython.int, code: uint64_t) -> pointer[ReduceLoop]:
     try:
-        dtype = dtype_of(code)
-        if not 0 <= type_number < TYPE_COUNT:  # its character may be that of one of NumPy's loops
-            raise errors.DTypeError(f"reductions take only NumPy's own dtypes; convert the {dtype}")
-        reducer: Reducer = Reducer(UFUNCS[op], dtype)
+        reducer: Reducer = _reducers.get((op, type_number))
+        if reducer is None:
+            reducer = _reducers.setdefault((op, type_number), Reducer(UFUNCS[op], dtype_of(code)))
     except BaseException as error:
         hold(error)
         return NULL
-    _reducers.append(reducer)
     loop: pointer[ReduceLoop] = address(reducer.loop)
-    store(address(_loops[op * TYPE_COUNT + type_number]), cast(size_t, loop), RELEASE)
+    if op < OP_COUNT and 0 <= type_number < TYPE_COUNT:
+        store(address(_loops[op * TYPE_COUNT + type_number]), cast(size_t, loop), RELEASE)
     return loop

@@ -34,6 +34,7 @@ _TAKES: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "ctx": ("a Ctx", lambda type: type == handles.CTX),
     "team": ("a Team", lambda type: type == handles.TEAM),
     "lock": ("a lock", lambda type: type == handles.LOCK),
+    "out": ("None in compiled code", lambda type: False),
 }
 
 # These are strings. As literals they can decide a result's type.

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import cython
 import numpy as np
-from cython import Py_ssize_t, cast, declare, p_char, p_float, p_void, pointer
+from cython import NULL, Py_ssize_t, cast, declare, p_char, p_float, p_void, pointer
 from cython.cimports import numpy as cnp
+from cython.cimports.cpython.pycapsule import PyCapsule_GetPointer, PyCapsule_IsValid
 from cython.cimports.libc.string import memcpy, memset
+from cython.cimports.scoll.platform.call_info import CallInfo
 from cython.cimports.scoll.platform.intrinsics import (
     converts_halves,
     end_converting,
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
     from cython.cimports.scoll.platform.reduce import InnerLoop, ReduceLoop
 
 _X87_BYTES = declare(Py_ssize_t, 10)
+_FIRST_USER_TYPE = 256
+_capsules: list[Any] = []  # which own the loops of other packages' dtypes
 
 
 class Reducer:
@@ -30,20 +34,58 @@ class Reducer:
 
     def __init__(self, ufunc: Any, dtype: Any) -> None:
         signature = f"{dtype.char}{dtype.char}->{dtype.char}"
-        if signature not in ufunc.types or dtype.hasobject:
+        foreign = not 0 <= dtype.num < _FIRST_USER_TYPE  # its character may be one of NumPy's
+        info: pointer[CallInfo] = _foreign_loop(ufunc, dtype) if foreign else NULL
+        if not (info != NULL if foreign else signature in ufunc.types) or dtype.hasobject:
             raise DTypeError(
                 f"numpy.{ufunc.__name__} is not defined for {dtype}; convert the array"
             )
         self.ufunc = ufunc
         loop: pointer[ReduceLoop] = cython.address(self.loop)
+        loop.itemsize, loop.alignment, loop.kind = dtype.itemsize, dtype.alignment, ord(dtype.kind)
+        loop.ufunc = cast(p_void, ufunc)
+        if foreign:
+            loop.function, loop.data, loop.kind = _run_foreign, info, ord("V")
+            return
         # NumPy's own float16 loops also work in float32, but convert one element at a time.
         loop.halves = dtype.char == "e" and "ff->f" in ufunc.types and converts_halves()
         index: Py_ssize_t = ufunc.types.index("ff->f" if loop.halves else signature)
         loop.function = cast(InnerLoop, cast(p_void, cast(cnp.ufunc, ufunc).functions[index]))
         loop.data = cast(cnp.ufunc, ufunc).data[index]
-        loop.itemsize, loop.alignment, loop.kind = dtype.itemsize, dtype.alignment, ord(dtype.kind)
         loop.padded = dtype.char in "gG" and np.finfo(dtype).nmant == 63
-        loop.ufunc = cast(p_void, ufunc)
+
+
+@cython.cfunc
+@cython.exceptval(check=True)
+def _foreign_loop(ufunc: Any, dtype: Any) -> pointer[CallInfo]:
+    """Find the loop that a package has given a ufunc for its dtype, if it runs without the GIL."""
+    if 64 % max(1, dtype.itemsize):  # algorithms cut arrays at multiples of 64 bytes
+        return NULL
+    native = dtype if dtype.isnative else dtype.newbyteorder("=")
+    try:
+        resolved, capsule = ufunc._resolve_dtypes_and_context((native, native, None))
+    except TypeError:
+        return NULL
+    if resolved != (native,) * 3 or not PyCapsule_IsValid(capsule, b"numpy_1.24_ufunc_call_info"):
+        return NULL
+    ufunc._get_strided_loop(capsule)
+    _capsules.append(capsule)
+    info = cast(pointer[CallInfo], PyCapsule_GetPointer(capsule, b"numpy_1.24_ufunc_call_info"))
+    # Older versions of ml_dtypes flag all their dtypes, but their arithmetic is plain C++.
+    return NULL if info.needs_gil and dtype.type.__module__ != "ml_dtypes" else info
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _run_foreign(
+    arrays: pointer[p_char],
+    count: pointer[cnp.npy_intp],
+    steps: pointer[cnp.npy_intp],
+    data: p_void,
+) -> cython.void:
+    info: pointer[CallInfo] = cast(pointer[CallInfo], data)
+    info.function(info.context, arrays, count, steps, info.data)
 
 
 def combine(

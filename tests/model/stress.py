@@ -17,7 +17,7 @@ import numpy as np
 
 import pyshmem
 from scoll.algorithms import ALGORITHMS
-from tests.model import grids
+from tests.model import grids, values
 
 STEPS = 150
 DTYPES = ["u1", "i2", "i4", "u4", "i8", "u8", "f4", "f8", "c16"]
@@ -63,7 +63,7 @@ class Program:
                 chosen[param.name] = self.pick([param.default, param.default, 4096, 32768])
         for operation, named in ALGORITHMS.items():
             chosen[f"SCOLL_BASIC_{operation.upper()}_ALG"] = self.pick(["auto", *named])
-        return {name: str(value) for name, value in chosen.items()}
+        return {name: str(value) for name, value in chosen.items() if value is not None}
 
     def run(self, world, done):
         os.environ.update(self.settings())
@@ -298,6 +298,20 @@ class Program:
             request = pyshmem.start(pyshmem.Halo(last, *case[:4], team=team.handle).exchange)
             self.requests.append((request, last, answer))
 
+    def any_on_values(self):
+        """Make or start one of the other calls that return a value. PEs differ in which they do."""
+        team, array, count, n = self.operands(blocks=True)
+        function, cases = values.draw(self, n, count, array.real.dtype)
+        started = self.random.random(n) < self.pick([0, 0.5, 1])
+        if team.handle:
+            rank = team.pes.index(self.me)
+            arguments, keywords, answer = cases[rank]
+            if started[rank]:
+                request = pyshmem.start(function, *arguments, team=team.handle, **keywords)
+                self.requests.append((request, None, answer))
+            else:
+                expect(function(*arguments, team=team.handle, **keywords), answer)
+
     def start(self):
         """Start collectives on any teams, and leave them under way during the steps that follow."""
         for _ in range(self.pick([1, 1, 4])):
@@ -393,7 +407,7 @@ PUTS = [pyshmem.put, pyshmem.put_nbi]
 WEIGHTS = {"allocate": 3, "free": 2, "split": 1, "active_set": 1, "destroy": 3, "delay": 4}
 WEIGHTS |= {"sync": 2, "broadcast": 4, "reduce": 4, "scan": 2, "collect": 3, "alltoall": 2}
 WEIGHTS |= {"alltoalls": 1, "on_values": 1, "puts_and_gets": 1, "signalled_puts": 1, "atomics": 2}
-WEIGHTS |= {"redistribute": 2, "halo": 1, "start": 3, "finish": 2}
+WEIGHTS |= {"redistribute": 2, "halo": 1, "any_on_values": 6, "start": 3, "finish": 2}
 
 
 def fits(array, like, count):
@@ -406,7 +420,10 @@ def start_of(array, like):
 
 
 def expect(got, wanted):
-    if not np.array_equal(got, wanted):
+    if isinstance(wanted, tuple):
+        for one, other in zip(got, wanted, strict=True):
+            expect(one, other)
+    elif not np.array_equal(got, wanted):
         np.testing.assert_array_equal(got, wanted)
 
 

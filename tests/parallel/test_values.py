@@ -208,6 +208,9 @@ def test_the_dtype_arrives_whatever_it_is(dtype):
 
 
 @pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, ml_dtypes.float8_e4m3b11fnuz])
-def test_reductions_refuse_the_dtypes_of_other_packages(dtype):
+def test_reductions_use_the_loops_of_other_packages(dtype):
+    x, total = np.ones(8, dtype), np.zeros(8, dtype)
+    pyshmem.sum_reduce(total, x)
+    assert (total == NPES).all() and (pyshmem.allreduce(x) == NPES).all()
     with pytest.raises(errors.DTypeError):  # the second has the character of NumPy's uint64
-        pyshmem.allreduce(np.ones(8, dtype))
+        pyshmem.allreduce(x, "xor")

@@ -18,6 +18,7 @@ from cython.cimports.scoll.call import (
     BROADCAST,
     COLLECT,
     FCOLLECT,
+    GATHER,
     OPERATION_COUNT,
     REDUCE,
     SCAN,
@@ -73,7 +74,8 @@ def survey(
         read: cython.bint = traits[call.operation].reduces or (
             traits[call.operation].rooted and member == call.root
         )
-        if answer.target < 0 or (read and answer.source < 0):
+        written: cython.bint = not traits[call.operation].to_root or member == call.root
+        if (written and answer.target < 0) or (read and answer.source < 0):
             direct.reachable = False
     ring.stores.far = cast(pointer[SurveyAnswer], data_of(ring, 0)).streaming[direct.reachable]
     # To load from a distant core's cache is slow, and so is that core's next write there.
@@ -149,6 +151,18 @@ def _fan_out(direct: pointer[Direct], part: Part, data: p_char) -> cython.int:
 @cython.exceptval(check=False)
 def _collect(direct: pointer[Direct], call: pointer[Call]) -> cython.int:
     return _fan_out(direct, arriving(call, call.rank), call.source)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _gather(direct: pointer[Direct], call: pointer[Call]) -> cython.int:
+    own: Part = arriving(call, call.rank)
+    target: p_char = direct.base + direct.targets[call.root] + own.start
+    ring: pointer[Ring] = direct.ring
+    streaming: cython.bint = ring.stores.own if call.rank == call.root else ring.stores.far
+    deliver(target, call.source, own.nbytes, streaming)
+    return OK
 
 
 @cython.cfunc
@@ -265,6 +279,7 @@ def _alltoall(direct: pointer[Direct], call: pointer[Call]) -> cython.int:
 
 # An alltoallv has none: only its receivers know where its blocks go.
 _algorithms[BROADCAST] = _broadcast
+_algorithms[GATHER] = _gather
 _algorithms[REDUCE] = _reduce
 _algorithms[SCAN] = _scan
 _algorithms[COLLECT] = _algorithms[FCOLLECT] = _collect

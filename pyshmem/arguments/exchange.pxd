@@ -1,0 +1,3 @@
+from pyshmem.arguments.task cimport Task
+
+cdef object exchange(Task task, object items, object pe)
