@@ -38,8 +38,11 @@ def test_the_check_fails_if_a_member_may_write_one_step_further(tmp_path):
     assert "assertion violated" in report and "errors: 1" in report
 
 
-def test_members_that_sleep_are_always_woken(tmp_path):
-    assert checker.proves(check(tmp_path, 3, 2, 3, 4, reach=2, sleeps=1))
+@pytest.mark.parametrize(
+    ("members", "steps"), [(2, 7), (3, 1)], ids=["a pair, for many steps", "two uneven levels"]
+)
+def test_members_that_sleep_are_always_woken(tmp_path, members, steps):
+    assert checker.proves(check(tmp_path, members, 2, 3, steps, reach=2, sleeps=1))
 
 
 def test_the_check_fails_if_a_root_does_not_wake_its_followers(tmp_path):
