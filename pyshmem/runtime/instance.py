@@ -47,7 +47,7 @@ class Instance:
         waiting.configure(
             world.comm,
             self.deadlock_detector.tick,
-            world.crowded,
+            world.core_share,
             world.rationed,
             world.spans_nodes,
         )

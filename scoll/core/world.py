@@ -66,6 +66,7 @@ class World:
         self.spans_nodes = bool(self.nodes.any())  # a node's number is its first PE
         self.widest_node = int((np.arange(self.size, dtype=np.int32) - self.nodes).max())
         self.nodes_in_runs = bool((self.nodes[1:] >= self.nodes[:-1]).all())
+        self.core_share = share.cores
         self.crowded = share.cores < 1  # PEs take turns on cores
         self.rationed = share.quota < 1  # time spent waiting is taken from PEs that work
         self.spare_core = min(share) >= 2

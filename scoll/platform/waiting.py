@@ -46,12 +46,11 @@ if TYPE_CHECKING:
 _TICK = declare(cython.double, 0.25)  # seconds between two reports of a long wait
 _SIGNAL_PERIOD = declare(cython.double, 0.01)  # to take the GIL may cost half of that
 _LONGEST_NAP = declare(cython.double, 1e-3)
-# A wait that can be woken yields for this long first, since a core that falls idle is slow to wake.
-_YIELDING = declare(cython.double, 1e-4)
 _FIRST_SLEEP = declare(cython.double, 5e-3)  # few waits outlast it, so few wake in vain
 
 _spins = declare(cython.int, 0)
 _sharing = declare(cython.bint, False)  # time that this PE spends waiting is lost to others
+_yielding = declare(cython.double, 0)  # seconds after which a wait that can be woken sleeps
 _drowsy = declare(cython.double, 0.05)  # seconds without work after which a wait may sleep
 _nap_share = declare(cython.double, 1 / 256)  # of those seconds, that one sleep lasts
 _comm = declare(libmpi.Handle, 0)
@@ -66,21 +65,24 @@ _signals_due = declare(cython.double, 0)
 def configure(
     comm: Any,
     report: Callable[[Any, int, int, float], None],
-    crowded: bool,
+    cores: float,
     rationed: bool,
     serving: bool,
 ) -> None:
     """Set how this process waits.
 
     ``report(subject, peer, serial, seconds)`` is called four times a second by a wait without a
-    time-out; ``serial`` tells one wait from the next. ``crowded`` says that PEs share cores,
-    ``rationed`` that a CPU quota gives them less than a core each, which yielding does not save,
-    and ``serving`` that each spin has to poll the network, which makes it far longer.
+    time-out; ``serial`` tells one wait from the next. ``cores`` is this PE's share of them.
+    ``rationed`` says that a CPU quota gives PEs less than a core each, which yielding does not
+    save, and ``serving`` that each spin has to poll the network, which makes it far longer.
     """
-    global _comm, _report, _spins, _sharing, _drowsy, _nap_share
+    global _comm, _report, _spins, _sharing, _yielding, _drowsy, _nap_share
     _comm, _report = comm.handle, report
+    crowded = cores < 1
     _spins = 0 if crowded else 128 if serving else 1024
     _sharing = crowded or rationed
+    # Among a few PEs a yield soon reaches the one that is late, and costs less than a wake-up.
+    _yielding = 1e-4 if cores >= 1 / 8 else 0
     _drowsy, _nap_share = (2e-4, 1 / 16) if rationed else (0.05, 1 / 256)
 
 
@@ -189,7 +191,7 @@ def _pause(
     idle: cython.double = time - wait.busy
     with cython.nogil:
         # Nothing would wake a sleeper for the work that is attached to progress.
-        if futex and _sharing and not progress.attached and idle >= _YIELDING:
+        if futex and _sharing and not progress.attached and idle >= _yielding:
             _sleep(word, value, futex, _FIRST_SLEEP if idle < _FIRST_SLEEP else _LONGEST_NAP)
         elif idle < _drowsy:
             sched_yield()
