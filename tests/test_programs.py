@@ -151,6 +151,13 @@ for turn in range(3):
     parts = [np.split(data, row.cumsum())[me] for data, row in zip(sent, counts)]
     got, _ = pyshmem.alltoallv(sent[me], counts[me])
     np.testing.assert_array_equal(got, np.concatenate(parts))
+    got = np.zeros(counts.sum(), int)
+    pyshmem.collect(got, sent[me])
+    np.testing.assert_array_equal(got, np.concatenate(sent))
+    got = np.zeros((n, 9000), int)
+    got[me] = sent[me][:9000]
+    pyshmem.fcollect(got, got[me])
+    np.testing.assert_array_equal(got, [data[:9000] for data in sent])
 if me == 0:
     print("right")
 """

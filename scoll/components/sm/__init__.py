@@ -28,7 +28,7 @@ STAGE_SIZE = Param(
 STREAM_SIZE = Param(
     "SCOLL_SM_STREAM_SIZE",
     size,
-    16 << 10,
+    8 << 10,
     "bytes in a block from which streaming stores are tried",
 )
 UNCACHED_SIZE: Param[int | None] = Param(
@@ -41,7 +41,7 @@ KERNEL_SIZE: Param[int | None] = Param(
     "SCOLL_SM_KERNEL_SIZE",
     size,
     None,
-    "bytes in a block from which an alltoall of ordinary arrays is copied by the kernel; "
+    "bytes in a block from which the kernel copies an alltoall or collect of ordinary arrays; "
     "unset, three quarters of a core's last cache",
 )
 

@@ -1,5 +1,5 @@
 # cython: language_level=3
-"""Alltoall on ordinary arrays with one copy, which the kernel makes by cross-memory attach.
+"""Alltoall and collect on ordinary arrays with one copy, the kernel's by cross-memory attach.
 
 That is slower than the two copies through the slots, until the arrays outgrow the caches.
 """
@@ -12,7 +12,7 @@ import cython
 from cython import Py_ssize_t, address, cast, declare, p_char, pointer, sizeof
 from cython.cimports.libc.string import memcmp
 from cython.cimports.posix.unistd import getpid
-from cython.cimports.scoll.call import PASSED, arriving, leaving
+from cython.cimports.scoll.call import PASSED, arriving, leaving, traits
 from cython.cimports.scoll.components.sm.ring import begin_step, data_of, meet, post
 from cython.cimports.scoll.platform.copy import deliver
 from cython.cimports.scoll.platform.status import OK
@@ -46,7 +46,7 @@ def pull(ring: pointer[Ring], call: pointer[Call]) -> cython.int:
         for member in range(ring.rank + 1, ring.rank + ring.size):
             fetched = fetched and _fetch(ring, call, member % ring.size)
         kept: Part = arriving(call, ring.rank)
-        start: Py_ssize_t = leaving(call, ring.rank).start
+        start: Py_ssize_t = leaving(call, ring.rank).start if traits[call.operation].scatters else 0
         deliver(call.target + kept.start, call.source + start, kept.nbytes, ring.stores.own)
         begin_step(ring, 1)[0] = fetched
         post(ring)
@@ -70,7 +70,9 @@ def _fetch(ring: pointer[Ring], call: pointer[Call], member: cython.int) -> cyth
         return False
     if memcmp(address(seen), where, sizeof(Whereabouts)):
         return False
-    theirs: Part = Part(start=call.rank * call.nbytes, nbytes=0)
+    theirs: Part = Part(start=0, nbytes=0)
+    if traits[call.operation].scatters:
+        theirs.start = call.rank * call.nbytes
     entry: p_char = cast(p_char, where.outgoing + call.rank)
     if where.outgoing and not _read(where.pid, cast(p_char, address(theirs)), entry, sizeof(Part)):
         return False

@@ -129,7 +129,7 @@ def _advance_large(sm: pointer[SmState], call: pointer[Call]) -> cython.int:
         call.module_phase = STAGING
         if sm.direct.reachable:
             call.module_phase = WRITING_DIRECTLY
-        elif trait.gathers and trait.scatters and call.nbytes >= sm.kernel_size:
+        elif trait.gathers and not trait.to_root and call.nbytes >= sm.kernel_size:
             call.module_phase, sm.began = PULLING_THROUGH_KERNEL, 0  # no kind of store is tried
     if call.module_phase == PULLING_THROUGH_KERNEL:
         status = cross_memory.pull(ring, call)
@@ -172,6 +172,7 @@ def _tuners_for(sm: pointer[SmState], call: pointer[Call]) -> pointer[StoreTuner
         return NULL
     pair: pointer[StoreTuner] = sm.tuners + 2 * (64 * call.operation + leading_zeros(call.nbytes))
     if call.nbytes >= sm.direct.uncached_size:  # such calls are too few to start badly
+        favour_streaming(pair)
         favour_streaming(pair + 1)
     return pair
 

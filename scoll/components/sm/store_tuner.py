@@ -3,8 +3,8 @@
 
 That depends on whether the cores share a cache, which a virtual machine's host changes within
 seconds and does not report. So calls are timed in windows, of which the quickest call counts, and
-now and then a window tries the other kind: ever more rarely while it loses, and at once when the
-usual cost jumps. A zeroed ``StoreTuner`` starts with plain stores.
+now and then a window tries the other kind: rarely if it loses often or by much, and at once
+when the usual cost jumps. A zeroed ``StoreTuner`` starts with plain stores.
 """
 
 from __future__ import annotations
@@ -48,6 +48,9 @@ def learn(tuner: pointer[StoreTuner], cost: cython.double) -> cython.void:
         return
     tuner.probing, tuner.windows = False, 0
     if cost < tuner.usual:
-        tuner.streaming, tuner.usual, tuner.patience = not tuner.streaming, cost, 2
+        tuner.patience = _MOST_PATIENCE // 4 if _JUMP * cost < tuner.usual else 2
+        tuner.streaming, tuner.usual = not tuner.streaming, cost
+    elif cost > _JUMP * tuner.usual:
+        tuner.patience = _MOST_PATIENCE
     else:
         tuner.patience = min(2 * tuner.patience + 2, _MOST_PATIENCE)
