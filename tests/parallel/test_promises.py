@@ -15,6 +15,7 @@ EVERYONE = np.arange(NPES)
 def test_the_chosen_component_serves(setup):
     serving = pyshmem.TEAM_WORLD.components()
     operations = "sync broadcast reduce scan collect fcollect alltoall alltoalls alltoallv"
+    operations += " reduce_scatter reduce_to gather scatter"
     assert set(serving) == set(operations.split())
     assert serving["reduce"] == setup.component
     if setup.component != "hier":
