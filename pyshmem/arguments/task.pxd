@@ -7,7 +7,7 @@ from pyshmem.core.scalars cimport Number
 from pyshmem.core.staging cimport Collective
 from pyshmem.job cimport TeamCore
 from scoll.checking.call_log cimport Kind
-from scoll.core.background cimport BackgroundRequest
+from scoll.core.request_queue cimport BackgroundRequest
 from scoll.core.request cimport Step
 
 cdef extern from "Python.h":
