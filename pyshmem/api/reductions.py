@@ -79,6 +79,8 @@ def allreduce(
     x: Values, op: Op = "sum", team: Team | None = None, *, out: Array | None = None
 ) -> Any:
     """Return the element-wise reduction of every PE's ``x``."""
+    if out is None and allreducing.needs_no_task(x, op):
+        return allreducing.allreduce_at_once(x, op, team)
     task: Task = new_task(team)
     ops.choose(task, op)
     set_up(task, _ALLREDUCE, -1, out)

@@ -21,14 +21,18 @@ from cython.cimports import numpy as cnp
 from cython.cimports.cpython.long import PyLong_AsLongLongAndOverflow
 from cython.cimports.libc.stdint import int64_t, uint64_t
 from cython.cimports.pyshmem.arguments import checks, reductions, results, values
-from cython.cimports.pyshmem.arguments.task import task_on
+from cython.cimports.pyshmem.arguments.collectives import op_index
+from cython.cimports.pyshmem.arguments.task import starting, task_on
 from cython.cimports.pyshmem.core import scalars
 from cython.cimports.pyshmem.core.failures import raise_for
 from cython.cimports.pyshmem.core.operators import OP_COUNT, OP_OR, OP_PROD, OP_SUM, loop_for
 from cython.cimports.pyshmem.core.scalars import ARRAY, NUMPY_SCALAR, PYTHON_SCALAR, Number
+from cython.cimports.pyshmem.core.staging import Collective
+from cython.cimports.pyshmem.job import TeamCore, job
 from cython.cimports.scoll.call import REDUCE, Call
 from cython.cimports.scoll.checking.call_log import Kind
 from cython.cimports.scoll.checking.codes import dtype_code
+from cython.cimports.scoll.core.request import run
 from cython.cimports.scoll.platform.status import raise_held
 
 from pyshmem import call_kinds, errors
@@ -56,6 +60,46 @@ _BEYOND_FLOATS = declare(uint64_t, 1 << 25)
 _ZEROS = declare(cython.int, 32)  # added to the type number of Python integers that are all 0
 _BY_NUMBER = {np.dtype(char).num: np.dtype(char) for char in "?bBhHiIlLqQefdgFDGO"}
 _OF_SCALAR = declare(dict, {np.dtype(char).type: np.dtype(char) for char in "?bBhHiIlLqQefdgFDG"})
+
+
+def needs_no_task(x: object, op: object) -> cython.bint:
+    """Tell whether this is a blocking allreduce of a float or an int by a named op."""
+    return (type(x) is float or type(x) is int) and isinstance(op, str) and not starting()
+
+
+def allreduce_at_once(x: Any, op: object, team: object) -> object:
+    """Make such a call. As a rule one exchange settles it, of which a task would be a sixth."""
+    core: TeamCore = job.team(team)
+    index: cython.int = op_index(op)
+    if not scalars.rides_along(index):
+        return _continue(core, x, index, False)
+    number = declare(Number)
+    _describe_number(address(number), x, _FLOAT64 if type(x) is float else _INT64)
+    collective = declare(Collective)
+    collective.team = address(core.state)
+    raise_for(scalars.plan_number(address(collective), address(number), index))
+    raise_for(run(address(collective.request)))
+    if not scalars.take_number(address(collective), address(number), index):
+        alike: cython.bint = scalars.numbers_alike(address(collective), address(number), index)
+        return _continue(core, x, index, alike)
+    if type(x) is float:
+        return number.real
+    return number.whole
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(-1)
+def _describe_number(number: pointer[Number], x: Any, dtype: cnp.dtype) -> cython.int:
+    number.type_number, number.kind, number.itemsize = dtype.type_num, dtype.kind, dtype.itemsize
+    overflow: cython.int = 0
+    number.whole, number.real = 0, 0
+    if dtype.kind in b"biuO":
+        number.whole = PyLong_AsLongLongAndOverflow(int(x), address(overflow))
+    elif dtype.kind == b"f" and dtype.itemsize <= 8:
+        number.real = x
+    number.oversized = overflow
+    return 0
 
 
 def allreduce(task: Task, x: Any) -> object:
@@ -108,13 +152,7 @@ def _number(task: Task, x: Any, dtype: cnp.dtype) -> object:
     if dtype.kind == b"b" and task.op == OP_SUM:
         x, dtype = np.int64(x) if isinstance(x, cnp.generic) else int(x), _INT64
     number: pointer[Number] = address(task.number)
-    number.type_number, number.kind, number.itemsize = dtype.type_num, dtype.kind, dtype.itemsize
-    if dtype.kind in b"biuO":
-        overflow: cython.int = 0
-        number.whole = PyLong_AsLongLongAndOverflow(int(x), address(overflow))
-        number.oversized = overflow
-    elif dtype.kind == b"f" and dtype.itemsize <= 8:
-        number.real = x
+    _describe_number(number, x, dtype)
     task.value = x
     raise_for(scalars.plan_number(address(task.collective), number, task.op))
     return task.run(_after_number)
@@ -161,7 +199,7 @@ def _finishing_number(task: Task, x: Any, alike: bool) -> Generator[None, None, 
 
 
 def _continue(team: Any, x: Any, op: int, alike: bool) -> object:
-    """Go on with compiled code's allreduce of a number, which its first call did not settle."""
+    """Go on with an allreduce that had no task, and that its first call did not settle."""
     task: Task = task_on(team)
     task.op, task.form = op, NUMPY_SCALAR if isinstance(x, cnp.generic) else PYTHON_SCALAR
     results.set_up(task, _ALLREDUCE, -1, None)

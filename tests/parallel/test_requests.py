@@ -171,6 +171,21 @@ def test_a_dropped_request_keeps_its_arrays_and_finalize_completes_it():
     assert (target == NPES).all() and alive() is None
 
 
+@needs_peer
+def test_a_call_from_inside_a_request_of_its_team_is_refused_and_changes_nothing():
+    refusals = []
+
+    def add(left, right):
+        try:
+            pyshmem.sync_all()
+        except errors.StateError as error:
+            refusals.append(error)
+        return left + right
+
+    assert start(pyshmem.allreduce, np.ones(3), add).wait().tolist() == [NPES] * 3
+    assert pyshmem.allreduce(len(refusals)) > 0
+
+
 def test_bad_arguments_raise_at_the_start_and_leave_no_trace():
     with pytest.raises(errors.SizeError):
         start(pyshmem.sum_reduce, np.zeros(1), np.zeros(2))
