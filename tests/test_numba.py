@@ -146,3 +146,38 @@ def test_the_constants_keep_their_documented_numbers():
     for names, module in rows:
         numbers = [getattr(import_module(module), name) for name in re.findall(r"\w+", names)]
         assert numbers == list(range(len(numbers)))
+
+
+KINDS_OF_ARRAY = """
+import numba
+import pyshmem as sh
+
+@numba.njit
+def add(array, index, pe):
+    sh.atomic_add(array[index : index + 1], 1, pe)
+
+def refusal(*arguments):
+    try:
+        add(*arguments)
+    except sh.errors.ShmemError as error:
+        return type(error).__name__
+
+sh.init()
+me = sh.my_pe()
+table, rows = sh.shared(1, "i8"), sh.zeros(1 + me, "i8", uneven=True)
+for pe in range(2):
+    add(table, 0, pe)
+    add(rows, 0, pe)
+sh.barrier_all()
+assert (table[0], rows[0]) == (4, 2)
+assert refusal(rows, me, 0) == [None, "SizeError"][me]
+with sh.TEAM_WORLD.split_strided(0, 1, 1) as first:
+    if first:
+        own = sh.zeros(1, "i8", team=first)
+        assert (refusal(own, 0, 0), refusal(own, 0, 1), own[0]) == (None, "PEError", 1)
+"""
+
+
+def test_shared_uneven_and_team_arrays_are_checked_in_compiled_code(env):
+    job = jobs.script(KINDS_OF_ARRAY, 2, env)
+    assert job.returncode == 0, job.stderr
