@@ -1,6 +1,7 @@
 """Timing pyshmem and its peers in turn, inside one job.
 
 The sides of a cell take turns in blocks of about a millisecond, so that both meet the same machine.
+Where PEs share cores, that is a millisecond for each PE of a core.
 The slowest PE counts, the figure is a median, and the clock's own cost is measured and taken off.
 A side is timed in one of three ways:
 
@@ -28,14 +29,23 @@ import numpy as np
 from mpi4py import MPI
 
 import pyshmem
-from benchmarks.results import OURS, Row
+from benchmarks.results import OURS, Row, grouped
 
 WORLD = MPI.COMM_WORLD
 ME, PES = WORLD.rank, WORLD.size
 HOSTS = WORLD.allgather(MPI.Get_processor_name())
 MPI_NAME = "{} {}.{}".format(MPI.get_vendor()[0], *MPI.get_vendor()[1])
 
-BLOCK_SECONDS = 1e-3
+
+def _crowding() -> float:
+    """Find the most PEs for each core on any host, and at least one."""
+    cores = WORLD.allgather(os.sched_getaffinity(0))
+    hosts = grouped(range(PES), HOSTS.__getitem__).values()
+    return max(1, *(len(pes) / len(set().union(*(cores[pe] for pe in pes))) for pes in hosts))
+
+
+# PEs that leave a block first keep the others from the core, and so from stopping their clocks.
+BLOCK_SECONDS = 1e-3 * _crowding()
 LONG_CALL_SECONDS = 0.02  # a call this long gains nothing from warm caches
 FEWEST_ROUNDS = 5
 LINE_UP_SIZE = 2048  # bytes from which the PEs line up before each call

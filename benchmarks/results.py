@@ -11,6 +11,7 @@ from typing import TypeVar
 OURS = "pyshmem"
 NEAR = 0.27  # µs; from Python, cores that share a cache answer in about 0.13, others in about 0.47
 
+Item = TypeVar("Item")
 Key = TypeVar("Key")
 
 
@@ -69,10 +70,10 @@ def load(path: Path) -> list[Row]:
     return [Row(**fields) for fields in json.loads(path.read_text(encoding="utf-8"))]
 
 
-def grouped(rows: Iterable[Row], key: Callable[[Row], Key]) -> dict[Key, list[Row]]:
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     groups = defaultdict(list)
-    for row in rows:
-        groups[key(row)].append(row)
+    for item in items:
+        groups[key(item)].append(item)
     return groups
 
 
