@@ -63,4 +63,5 @@ class Sm(Component):
 @functools.lru_cache(1)
 def _values(settings: Settings) -> list[Any]:
     """Read the parameters once for all teams."""
-    return [settings[param] for param in Sm.params]
+    params: tuple[Param[Any], ...] = Sm.params
+    return [settings[param] for param in params]
