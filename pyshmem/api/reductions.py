@@ -3,8 +3,8 @@
 """Reductions of a scalar, a list or any array, which return the result. Nothing is pickled.
 
 ``x`` must agree in shape on all PEs, and if it is an array with axes on one, it must be one on all.
-Dtypes and ``out`` are as in the other collectives on values, but an ``out`` that does not fit an
-array's reduction is refused at once. A scalar gives a scalar, and a list an array.
+Dtypes and ``out`` are as in the other collectives on values, but an ``out`` that does not fit may
+be refused at once, like any bad argument. A scalar gives a scalar, and a list an array.
 
 ``op`` is a member of ``OP`` or its name, any binary ufunc, or a function of two arrays. A function
 gets whole arrays, from left to right in the order of the PEs, so it need not commute or associate;

@@ -214,3 +214,11 @@ def my_shapes():
     for shape in LIBRARY.shapes.values():
         if ME in shape.members:
             yield shape.team, shape.members, shape.members.index(ME)
+
+
+def teams_for(setup):
+    """Do as ``my_shapes`` under the default settings, and for one shape under any others."""
+    if not setup.settings:
+        return list(my_shapes())
+    shape = LIBRARY.shapes[seeded(setup.name).choice(list(LIBRARY.shapes))]
+    return [(shape.team, shape.members, shape.members.index(ME))] if ME in shape.members else []

@@ -60,3 +60,32 @@ class Lower(scoll.Component):
 
     def query(self, group, settings):
         return LowerModule(self.name, group)
+
+
+class HalvesModule(Recording):
+    def reduce_scatter(self, target, source, ufunc, counts):
+        self.record("reduce_scatter")
+        total = ufunc.reduce(self.group.comm.allgather(source))
+        target[:] = np.split(total, np.cumsum(counts))[self.group.rank]
+
+    def reduce_to(self, target, source, root, ufunc):
+        self.record("reduce_to")
+        target[:] = ufunc.reduce(self.group.comm.gather(source, root) or [[]])
+
+    def gather(self, target, source, root, counts):
+        self.record("gather")
+        target[:] = np.concatenate(self.group.comm.gather(source, root) or [[]])
+
+    def scatter(self, target, source, root, counts):
+        self.record("scatter")
+        target[:] = self.group.comm.scatter(np.split(source, np.cumsum(counts[:-1])), root)
+
+
+class Halves(scoll.Component):
+    """The operations whose members get different results."""
+
+    name = "halves"
+    default_priority = 110
+
+    def query(self, group, settings):
+        return HalvesModule(self.name, group)

@@ -121,3 +121,16 @@ def test_a_plug_in_that_cannot_load_is_named(install, target):
     install(f"broken = {target}")
     with pytest.raises(errors.ConfigError, match=target):
         pyshmem.init()
+
+
+def test_a_module_serves_the_operations_whose_results_differ(install):
+    install("halves = plugins:Halves")
+    x, last = np.arange(101.0), NPES - 1
+    with initialized():
+        share = pyshmem.scatter(x, last)
+        assert np.array_equal(share, np.array_split(x, NPES)[ME])
+        assert np.array_equal(pyshmem.reduce_scatter(x), NPES * share)
+        assert np.array_equal(pyshmem.gather(share, last), x if last == ME else None)
+        assert np.array_equal(pyshmem.reduce_to(x, last), NPES * x if last == ME else None)
+    served = ["scatter", "reduce_scatter", "gather", "reduce_to"]
+    assert events()[1:-1] == [f"halves {name}" for name in served]

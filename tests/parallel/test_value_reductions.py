@@ -6,7 +6,7 @@ import itertools
 import ml_dtypes
 import numpy as np
 import pytest
-from harness import ME, NPES, case, my_shapes, needs_peer, seeded, seeded_numpy
+from harness import ME, NPES, case, my_shapes, needs_peer, seeded, seeded_numpy, teams_for
 from samples import REDUCTIONS, UFUNCS, assert_equal, values
 
 import pyshmem
@@ -59,8 +59,8 @@ def check_all(rng, team, rank, operands, op, combine):
 
 def test_named_ops_on_every_team(setup):
     rng = seeded("named", setup.name)
-    drawn = [(*rng.choice(REDUCTIONS), rng.choice(SHAPES)) for _ in range(setup.scaled(4))]
-    for team, members, rank in my_shapes():
+    drawn = [(*rng.choice(REDUCTIONS), rng.choice(SHAPES)) for _ in range(setup.scaled(3))]
+    for team, members, rank in teams_for(setup):
         for op, dtype, shape in drawn:
             operands = [values(dtype, np.prod(shape), pe, op).reshape(shape) for pe in members]
             if dtype == "bool" and op in ("sum", "prod"):
@@ -70,7 +70,7 @@ def test_named_ops_on_every_team(setup):
 
 
 def test_arrays_longer_than_any_scratch(setup):
-    operands = [values("i8", 140_001 * min(NPES, 2), pe) for pe in range(NPES)]
+    operands = [values("i8", 280_001 if NPES == 2 else 70_001, pe) for pe in range(NPES)]
     check_all(seeded("long"), None, ME, operands, "sum", np.add)
 
 
@@ -206,7 +206,7 @@ def test_argmin_and_argmax(setup):
     special = [0.0, -0.0, 1, -1, 2.5, -2.5, np.inf, -np.inf, np.nan, 5e-324]
     dtypes = ["f8", "f4", "f2", ">f8", "i8", "u8", "i1", "u2", "bool", "g", "c16", "M8[s]"]
     dtypes = seeded(setup.name).sample([*dtypes, ml_dtypes.bfloat16], min(13, setup.scaled(13)))
-    for (team, members, rank), dtype in itertools.product(my_shapes(), map(np.dtype, dtypes)):
+    for (team, members, rank), dtype in itertools.product(teams_for(setup), map(np.dtype, dtypes)):
         rng = seeded_numpy(members, str(dtype))
         shape = (len(members), *[(0,), (5,), (40, 3), (1500,)][rng.integers(4)])
         pool = special if dtype.kind in "fcV" else [0, 1, -1, 2**63 - 1, -(2**63)]

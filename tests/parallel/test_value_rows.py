@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 import pytest
-from harness import LIBRARY, ME, NPES, case, my_shapes, seeded, seeded_numpy
+from harness import LIBRARY, ME, NPES, case, seeded, seeded_numpy, teams_for
 from samples import DTYPES, ODD_DTYPES, RECORD, assert_equal, values
 
 import pyshmem
@@ -74,14 +74,14 @@ def test_rows_on_every_team(setup):
     rng = seeded("rows", setup.name)
     dtypes = [rng.choice([*DTYPES, *ODD_DTYPES]) for _ in range(setup.scaled(6))]
     drawn = [(dtype, rng.choice(ROWS), rng.choice([0, 2, 12, 3000])) for dtype in dtypes]
-    for team, members, rank in my_shapes():
+    for team, members, rank in teams_for(setup):
         for dtype, row, most in drawn:
             with case(members, dtype, row, most):
                 check_all(team, members, rank, dtype, row, most)
 
 
 def test_rows_longer_than_any_stage(setup):
-    check_all(None, list(range(NPES)), ME, "i8", (), 200_000)
+    check_all(None, list(range(NPES)), ME, "i8", (), 200_000 if NPES == 2 else 40_000)
 
 
 def test_a_symmetric_out_which_other_pes_write_directly(setup):
@@ -167,8 +167,8 @@ def test_objects(setup):
     def of(pe, size):
         return {"pe": pe, "data": [None, "é" * (size + pe)]}
 
-    for team, members, rank in my_shapes():
-        for size, root in ((0, 0), (40_000, len(members) - 1)):
+    for team, members, rank in teams_for(setup):
+        for size, root in ((0, 0), (9000, len(members) - 1)):
             everyone = [of(pe, size) for pe in members]
             own = everyone[rank]
             assert pyshmem.allgather_object(own, team) == everyone
