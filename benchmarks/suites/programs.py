@@ -133,7 +133,7 @@ def _fftw_transform(pencils: Any, block: np.ndarray) -> Callable[..., None]:
 
     arrays = [(pencils.x, pencils.x), (pencils.y, pencils.y), (block, pencils.z)]
     plans = [
-        fftw.fftn(source, axes=(axis,), output_array=target).execute
+        fftw.fftn(source, axes=(axis,), output_array=target)
         for axis, (source, target) in enumerate(arrays)
     ]
     return lambda target, source, axis: plans[axis]()
@@ -161,10 +161,10 @@ def _fft(side: str, kernel: str, size: int, wrap: Wrap, stack: ExitStack) -> Pro
 
         rows, columns = pencils.column.n_pes(), pencils.row.n_pes()
         grid = (rows, columns) if columns > 1 else (rows,)
-        parallel = PFFT(WORLD, shape, dtype=complex, grid=grid, collapse=True)
+        parallel = PFFT(WORLD, shape, dtype=complex, grid=grid, collapse=side.endswith("collapsed"))
         stack.callback(parallel.destroy)
         block, program = parallel.forward.input_array, partial(parallel.forward, normalize=False)
-    if kernel and side != "mpi4py-fft":
+    if kernel and not side.startswith("mpi4py-fft"):
         example.transform = _fftw_transform(pencils, block)
     block[...] = np.random.default_rng(ME).random(block.shape)
     return program
@@ -178,15 +178,17 @@ def _sides(op: str, size: int, stack: ExitStack) -> dict[str, Side]:
     if name == "heat":
         names.append("mpi4py and NumPy")
     if name == "fft" and part == "whole" and "fft-fftw" in SIZES:
-        names.append("mpi4py-fft")
+        names += ["mpi4py-fft", "mpi4py-fft collapsed"]
 
     def side(which: str) -> Side:
-        if part == "whole":
-            program = make(which, kernel, size, lambda call: call, stack)
-            return Side(program, answer=program)
         watch = Stopwatch()
-        program = make(which, kernel, size, watch.wrap, stack)
-        return Side(program, answer=program, clock=lambda: watch.seconds)
+        program = make(which, kernel, size, watch.wrap if part != "whole" else lambda f: f, stack)
+
+        def checksum() -> float:  # mpi4py-fft may spread the spectrum along another axis
+            return pyshmem.allreduce(np.abs(program()).sum())
+
+        clock = perf_counter if part == "whole" else lambda: watch.seconds
+        return Side(program, answer=checksum if "mpi4py-fft" in names else program, clock=clock)
 
     return {which: side(which) for which in names}
 

@@ -16,6 +16,7 @@ cdef struct Box:
     ElementType *element
     Py_ssize_t run  # bytes that lie together on both sides; 0 if the box is empty
     bint tiled  # the source runs along axis 1, and the target along axis 0
+    bint scattered  # many short runs lie too far apart for the processor to prefetch them
     Axis twin  # with a count of 2, a second box of the same form is copied in the same pass
     int ndim  # at least 2
     Axis axes[<int>MOST_AXES]  # the innermost first

@@ -10,9 +10,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import cython
-from cython import NULL, Py_ssize_t, address, declare, p_char, pointer
+from cython import NULL, Py_ssize_t, address, cast, declare, p_char, pointer, size_t
 from cython.cimports.libc.string import memcpy
-from cython.cimports.scoll.platform.copy import deliver
+from cython.cimports.scoll.platform.caches import caches
+from cython.cimports.scoll.platform.copy import deliver, deliver_and_fetch
+from cython.cimports.scoll.platform.intrinsics import prefetch
 
 if TYPE_CHECKING:
     from cython.cimports.pyshmem.core.boxes import (
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     )
 
 _TILE = declare(Py_ssize_t, 16)  # rows of the source that a transposing copy reads side by side
+_AHEAD = declare(Py_ssize_t, 24)  # runs by which a scattered copy prefetches
 _STREAMED_RUN = declare(Py_ssize_t, 256)  # bytes; shorter runs have too few whole cache lines
 _GATHERED_RUN = declare(Py_ssize_t, 1024)  # runs up to this long are streamed several at a time
 
@@ -41,7 +44,8 @@ def plan_box(
 ) -> cython.void:
     """Sort the axes by the target's strides, and merge those that continue each other."""
     axes: pointer[Axis] = box.axes
-    box.element, box.run, box.tiled = element, itemsize, False
+    box.element, box.run = element, itemsize
+    box.tiled = box.scattered = False
     box.twin = Axis(count=1, target_step=0, source_step=0)
     given: cython.int
     at: cython.int
@@ -74,6 +78,9 @@ def plan_box(
     while box.ndim < 2:
         axes[box.ndim] = Axis(count=1, target_step=0, source_step=0)
         box.ndim += 1
+    apart: Py_ssize_t = max(_distance(axes[0].source_step), _distance(axes[0].target_step))
+    many: cython.bint = axes[0].count * axes[1].count >= caches.second // 128
+    box.scattered = many and box.run < 64 and apart >= 128 and not box.tiled
 
 
 @cython.cfunc
@@ -125,7 +132,10 @@ def _copy_runs(
     gathered = declare(Gathered)
     gathered.target, gathered.filled = NULL, 0
     joined: cython.bint = box.axes[0].target_step == run and run * box.axes[0].count >= 64
-    gathering: cython.bint = streaming and joined and run <= _GATHERED_RUN and not box.tiled
+    whole_lines: cython.bint = run >= _STREAMED_RUN and (cast(size_t, target) | run) & 63 == 0
+    gathering: cython.bint = (
+        streaming and joined and run <= _GATHERED_RUN and not (box.tiled or whole_lines)
+    )
     while True:
         if gathering and run == 8:
             _gather_plane(box, address(gathered), target, source, 8)
@@ -162,6 +172,7 @@ def _copy_plane(
     inner: Axis = box.axes[0]
     outer: Axis = box.axes[1]
     twin: Axis = box.twin
+    scattered: cython.bint = box.scattered
     first: Py_ssize_t = 0
     row: Py_ssize_t
     column: Py_ssize_t
@@ -171,9 +182,16 @@ def _copy_plane(
             for column in range(first, end):
                 to: p_char = target + row * outer.target_step + column * inner.target_step
                 fro: p_char = source + row * outer.source_step + column * inner.source_step
-                _copy_run(to, fro, run, streaming)
+                if scattered:
+                    prefetch(to + _AHEAD * inner.target_step)
+                    prefetch(fro + _AHEAD * inner.source_step)
+                if streaming:  # the next run arrives while this one drains
+                    soon: p_char = fro + inner.source_step if run <= 4096 else NULL
+                    deliver_and_fetch(to, fro, run, True, soon)
+                else:
+                    _copy_run(to, fro, run)
                 if twin.count == 2:
-                    _copy_run(to + twin.target_step, fro + twin.source_step, run, streaming)
+                    _copy_run(to + twin.target_step, fro + twin.source_step, run)
         first = end
 
 
@@ -200,6 +218,7 @@ def _gather_plane(
             count: Py_ssize_t = min(left, (GATHERED_BYTES - gathered.filled) // run)
             data: p_char = gathered.data + gathered.filled
             for column in range(count):
+                prefetch(fro + _AHEAD * inner.source_step)
                 memcpy(data + column * run, fro, run)
                 if twin.count == 2:
                     memcpy(data + GATHERED_BYTES + column * run, fro + twin.source_step, run)
@@ -223,10 +242,8 @@ def _flush(box: pointer[Box], gathered: pointer[Gathered]) -> cython.void:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _copy_run(
-    target: p_char, source: p_char, run: Py_ssize_t, streaming: cython.bint
-) -> cython.void:
-    if streaming or run > 1 << 16:
-        deliver(target, source, run, streaming)
+def _copy_run(target: p_char, source: p_char, run: Py_ssize_t) -> cython.void:
+    if run > 1 << 16:
+        deliver(target, source, run, False)
     else:
         memcpy(target, source, run)
