@@ -43,6 +43,7 @@ SECTIONS = {
     "Collectives on values": "values",
     "Reductions of values": "reductions",
     "Collectives on objects": "objects",
+    "Grids": "grids",
     "Non-blocking collectives": "requests",
     "Compiled code": "table",
 }
