@@ -44,7 +44,7 @@ def start(kind: type, function: Any, args: tuple[Any, ...], kwargs: dict[str, An
                 "Give the function itself and then its arguments, as in start(allreduce, x)"
             )
         function = _sync_team if plain is function else MethodType(_sync_team, function.__self__)
-    started: StartedTask = kind.__new__(kind)
+    started: StartedTask = kind.__new__(kind)  # type: ignore[call-overload]
     launch(started, function, args, kwargs)
     return started
 
