@@ -91,6 +91,18 @@ def test_a_job_that_cannot_go_on_ends(env, how, messages):
     assert all(message in job.stderr for message in messages), job.stderr
 
 
+def test_global_exit_gives_its_status(env):
+    job = jobs.script(
+        PRELUDE + "endings.stall('wait' if me else 'exit', flag, sh.new_lock())", 2, env
+    )
+    assert job.returncode == 7, job.stderr
+
+
+def test_exceptions_leave_a_prange_under_the_other_threading_layer(env, compiled):
+    words = [*PYTEST, "-k", "prange or iteration"]
+    succeeds(jobs.run(words, None, env | {"NUMBA_THREADING_LAYER": "workqueue"}))
+
+
 def test_a_computing_thread_of_a_prange_is_no_deadlock(env):
     succeeds(jobs.script(PRELUDE + "endings.wait_for_a_worker(flag, 4)", None, env))
 

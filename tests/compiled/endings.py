@@ -1,4 +1,4 @@
-"""Compiled code that waits for long or for ever, for the scripts of tests/test_numba.py."""
+"""Compiled code that waits long or ends its job, for the scripts of tests/test_numba.py."""
 
 import ctypes
 
@@ -15,6 +15,9 @@ def stall(how, flag, lock):
         sh.wait_until(flag, "eq", 1)
     elif how in ("sum", "max"):
         sh.allreduce(1.5, how)
+    elif how == "exit":
+        sh.pcontrol(0)
+        sh.global_exit(7)
     while how == "test" and not sh.test(flag, "eq", 1):
         pass
     while how == "signal" and sh.signal_fetch(flag) == 0:
