@@ -12,8 +12,11 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType, SimpleNamespace
+from unittest import mock
 
 import numba
 import numpy as np
@@ -145,6 +148,22 @@ def farloops(run: Run) -> Iterator[Row]:
     yield from run.timed(far_sides, OPS[:2], TABLE_SIZES)
 
 
+def import_numba_mpi() -> ModuleType:
+    """Import it with the loaded MPI as all that it sees.
+
+    It guesses by the names of mapped files: it would miss Intel's, and take scoll's ``libmpi``.
+    """
+    import psutil
+
+    paths = [Path(entry.path) for entry in psutil.Process().memory_maps()]
+    with tempfile.TemporaryDirectory() as folder:
+        link = Path(folder, "libmpi.so.0")
+        link.symlink_to(next(path for path in paths if path.name.startswith("libmpi.so")))
+        maps = [SimpleNamespace(path=str(link))]
+        with mock.patch.object(psutil.Process, "memory_maps", return_value=maps):
+            return import_module("numba_mpi")
+
+
 def scalar_sides(op: str, size: int, stack: ExitStack) -> dict[str, Side]:
     @numba.njit
     def ours(x):
@@ -155,7 +174,7 @@ def scalar_sides(op: str, size: int, stack: ExitStack) -> dict[str, Side]:
 
     loops = {OURS: ours}
     if find_spec("numba_mpi"):
-        import numba_mpi
+        numba_mpi = import_numba_mpi()
 
         @numba.njit
         def theirs(x):
