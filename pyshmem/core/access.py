@@ -164,16 +164,25 @@ def find(
     context: pointer[Context], pe: cython.int, data: p_char, place: pointer[Place]
 ) -> cython.void:
     """Locate a PE's copy of a checked address."""
-    offset: Py_ssize_t = data - state.heap
-    place.near = state.heaps[pe] + offset if state.heaps[pe] else NULL
-    place.far.outbox = context.outbox if context else state.default.outbox
-    place.far.pe, place.far.offset = pe, offset
+    _find_plain(context if context else address(state.default), pe, data, place)
     spread: pointer[Distribution] = distribution_at(data)
     if unlikely(spread != NULL) and spread.homes and distribution.rank_in(spread, pe) >= 0:
         # The access still goes through that PE, and so keeps its order among the others to it.
         home: int64_t = spread.homes[distribution.rank_in(spread, pe)]
         place.near = data if place.near else NULL
         place.far.offset = IN_NODE + home + spread.offset + (data - spread.start)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _find_plain(
+    context: pointer[Context], pe: cython.int, data: p_char, place: pointer[Place]
+) -> cython.void:
+    offset: Py_ssize_t = data - state.heap
+    place.near = state.heaps[pe] + offset if state.heaps[pe] else NULL
+    place.far.outbox, place.far.pe, place.far.offset = context.outbox, pe, offset
 
 
 def note(kind: cython.int, pe: cython.int, nbytes: Py_ssize_t) -> cython.void:
@@ -190,19 +199,28 @@ def note(kind: cython.int, pe: cython.int, nbytes: Py_ssize_t) -> cython.void:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
+def _is_plain(context: pointer[Context], word: p_char, size: size_t, pe: int64_t) -> cython.bint:
+    """Tell whether an access to a word is of the commonest kind, which needs no further check."""
+    return (
+        cast(size_t, pe) < context.size
+        and not state.slow
+        and not cast(size_t, word) & (size - 1)
+        and _kind(_entry(word)) == LIVE_BLOCK
+    )
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
 def _near_word(context: pointer[Context], word: p_char, size: size_t, pe: int64_t) -> p_char:
-    """Return a PE's copy of a word in the commonest case, in which nothing else is to be done.
+    """Return a PE's copy of a word if the access is plain and inside this node.
 
     For NULL the caller takes the general way, which also names whatever is wrong.
     """
     if not context:
         context = address(state.default)
-    if unlikely(
-        cast(size_t, pe) >= context.size
-        or state.slow
-        or cast(size_t, word) & (size - 1)
-        or _kind(_entry(word)) != LIVE_BLOCK
-    ):
+    if unlikely(not _is_plain(context, word, size, pe)):
         return NULL
     heap: p_char = state.heaps[_job_pe(context, pe)]
     return heap + (word - state.heap) if likely(heap != NULL) else NULL
@@ -220,9 +238,14 @@ def _find_word(
     name: p_const_char,
     place: pointer[Place],
 ) -> cython.int:
-    peer: cython.int = job_pe(context, pe)
+    if not context:
+        context = address(state.default)
+    peer: cython.int = _job_pe(context, pe)
     if peer < 0:
         return peer
+    if _is_plain(context, word, size, pe):
+        _find_plain(context, peer, word, place)
+        return OK
     status: cython.int = (check_word if kind == ATOMICS else check_range)(word, size, name)
     if status == OK:
         status = check_range_on(peer, word, size, name)
@@ -308,9 +331,27 @@ def atomic(
     """
     size: size_t = 8 if type & 1 else 4
     word: p_char = _near_word(context, target, size, pe)
-    if likely(word != NULL):
-        _update_near(word, op, type, value, expected, old)
-        return OK
+    if unlikely(not word):
+        return _atomic_anywhere(context, target, op, type, value, expected, old, blocking, pe)
+    _update_near(word, op, type, value, expected, old)
+    return OK
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _atomic_anywhere(
+    context: pointer[Context],
+    target: p_char,
+    op: cython.int,
+    type: cython.int,
+    value: uint64_t,
+    expected: uint64_t,
+    old: p_char,
+    blocking: cython.bint,
+    pe: int64_t,
+) -> cython.int:
+    size: size_t = 8 if type & 1 else 4
     place = declare(Place)
     name: p_const_char = b"target"
     if op == FETCH:

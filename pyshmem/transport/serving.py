@@ -18,10 +18,12 @@ from cython.cimports.pyshmem.transport.batch import Batch, first_out_of_range, s
 from cython.cimports.pyshmem.transport.link import link
 from cython.cimports.pyshmem.transport.shared_memory import move_bytes
 from cython.cimports.pyshmem.transport.view import move_run
-from cython.cimports.scoll.platform.intrinsics import ACQ_REL, thread_fence
+from cython.cimports.scoll.platform.intrinsics import ACQ_REL, prefetch, thread_fence
 
 if TYPE_CHECKING:
     from cython.cimports.pyshmem.transport.serving import Serving
+
+_AHEAD = declare(Py_ssize_t, 384)  # bytes: a whole number of records of 8, 16 or 24
 
 
 def apply_records(serving: pointer[Serving]) -> cython.bint:
@@ -29,6 +31,10 @@ def apply_records(serving: pointer[Serving]) -> cython.bint:
     serving.bulk_put = serving.bulk_get = NULL
     while serving.records < serving.end:
         head: uint64_t = cast(pointer[uint64_t], _take(serving, 8))[0]
+        if serving.end - serving.records > _AHEAD:
+            # In a run of single words this is a later record's place. If not, no harm is done.
+            later: uint64_t = cast(pointer[uint64_t], serving.records + _AHEAD - 8)[0]
+            prefetch(link.heap + (later >> 16))
         kind: cython.int = head & 15
         detail: cython.int = head >> 4 & 0xFFF
         thread_fence(ACQ_REL)  # the PEs of this node must see the records take effect in order

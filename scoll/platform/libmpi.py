@@ -71,7 +71,7 @@ def drive(comm: Handle) -> cython.void:
     """Let MPI make progress, as only a probe for another rank's message is sure to."""
     flag: cython.int = 0
     status = declare(size_t[8])
-    mpi.Iprobe(ANY_SOURCE, UNUSED_TAG, comm, address(flag), status)
+    mpi.Iprobe(ANY_SOURCE, UNUSED_TAG, comm, address(flag), status)  # type: ignore[name-defined]
 
 
 def skip_finalize(status: cython.int) -> None:
