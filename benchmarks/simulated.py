@@ -19,7 +19,7 @@ from mpi4py import MPI
 import pyshmem
 from benchmarks.coldstart import megabytes
 from scoll import selection
-from scoll.platform import libmpi
+from scoll.platform import mpi_library
 
 Post = ctypes.CFUNCTYPE(c_int, c_void_p, c_int, c_size_t, c_int, c_int, c_size_t, c_void_p)
 PACKET_TAG = 0  # such a message begins with the number of its sender
@@ -93,9 +93,9 @@ def reflect_messages():
     """Have compiled code send to this process and receive from it, whichever peer it names."""
     pointer_in = ctypes.PYFUNCTYPE(c_void_p, py_object, c_char_p)
     name_of = ctypes.PYFUNCTYPE(c_char_p, py_object)(("PyCapsule_GetName", ctypes.pythonapi))
-    capsule = libmpi.__pyx_capi__["mpi"]
+    capsule = mpi_library.__pyx_capi__["mpi"]
     address = pointer_in(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name_of(capsule))
-    names = libmpi._NAMES.split()
+    names = mpi_library._NAMES.split()
     table = (c_size_t * len(names)).from_address(address)
 
     def reflected(real):
@@ -106,14 +106,14 @@ def reflect_messages():
 
         return Post(post)
 
-    libmpi.load()
+    mpi_library.load()
     posts = {name: reflected(Post(table[names.index(name)])) for name in ("Isend", "Irecv")}
 
     def load():
         for name, post in posts.items():
             table[names.index(name)] = ctypes.cast(post, c_void_p).value
 
-    libmpi.load = load
+    mpi_library.load = load
 
 
 def stages(comm):

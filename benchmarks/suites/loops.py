@@ -151,7 +151,7 @@ def farloops(run: Run) -> Iterator[Row]:
 def import_numba_mpi() -> ModuleType:
     """Import it with the loaded MPI as all that it sees.
 
-    It guesses by the names of mapped files: it would miss Intel's, and take scoll's ``libmpi``.
+    It guesses by the names of mapped files, and would miss Intel's.
     """
     import psutil
 

@@ -19,7 +19,7 @@ from pyshmem.runtime import exit_hooks, stop_signals
 from pyshmem.runtime.abort_notices import AbortNotices, flush_files, flush_output
 from scoll.checking import call_site
 from scoll.core.world import FAILURES, World
-from scoll.platform import libmpi
+from scoll.platform import mpi_library
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -281,12 +281,12 @@ class Ending:
             )
         if isinstance(error, ShmemError) and not self._status:
             self._status = 1
-            libmpi.skip_finalize(1)
+            mpi_library.skip_finalize(1)
 
     def _on_exit(self) -> None:
         # A forked child must leave its parent's MPI alone, and a lone PE has no one to tell.
         if os.getpid() != self._pid or (self._status and FAILURES and self._peers() is None):
-            libmpi.skip_finalize(self._status)
+            mpi_library.skip_finalize(self._status)
             return
         self.finalize_or_abort()
 

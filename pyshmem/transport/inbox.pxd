@@ -1,4 +1,4 @@
-from scoll.platform.libmpi cimport Handle
+from scoll.platform.mpi_library cimport Handle
 
 # An answer that MPI is sending. Its bytes follow this struct, unless they are the heap's own.
 cdef struct Reply:

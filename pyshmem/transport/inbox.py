@@ -31,7 +31,7 @@ from cython.cimports.scoll.platform.intrinsics import (
     swap,
     thread_fence,
 )
-from cython.cimports.scoll.platform.libmpi import ANY_SOURCE, BYTE, mpi
+from cython.cimports.scoll.platform.mpi_library import ANY_SOURCE, BYTE, mpi
 from cython.cimports.scoll.platform.progress import IDLE, PENDING, WORKED
 
 if TYPE_CHECKING:

@@ -1,6 +1,6 @@
 from libc.stdint cimport uint64_t
 
-from scoll.platform.libmpi cimport Handle
+from scoll.platform.mpi_library cimport Handle
 
 # What the sending and the serving half of a PE share.
 cdef struct Link:

@@ -13,7 +13,7 @@ import cython
 from cython import address, declare, p_const_char, p_void, pointer, size_t
 from cython.cimports.libc.stdio import fprintf, stderr
 from cython.cimports.libc.stdlib import abort, malloc
-from cython.cimports.scoll.platform.libmpi import Handle, mpi
+from cython.cimports.scoll.platform.mpi_library import Handle, mpi
 from cython.cimports.scoll.platform.waiting import nap
 
 if TYPE_CHECKING:

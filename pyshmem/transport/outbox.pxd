@@ -1,6 +1,6 @@
 from libc.stdint cimport uint64_t
 
-from scoll.platform.libmpi cimport Handle
+from scoll.platform.mpi_library cimport Handle
 
 # Where a part of a reply goes: `count` elements of `size` bytes. With `data` NULL it is dropped.
 cdef struct Fetch:

@@ -38,7 +38,7 @@ from cython.cimports.scoll.platform.intrinsics import (
     store,
     swap,
 )
-from cython.cimports.scoll.platform.libmpi import BYTE, mpi
+from cython.cimports.scoll.platform.mpi_library import BYTE, mpi
 from cython.cimports.scoll.platform.progress import IDLE, PENDING, WORKED, now, wake
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from cython.cimports.pyshmem.transport.completion import complete
 from cython.cimports.pyshmem.transport.link import link, succeed
 from cython.cimports.pyshmem.transport.outbox import Stream, lock, stream_to, unlock
 from cython.cimports.pyshmem.transport.wire import MOST_BULK
-from cython.cimports.scoll.platform.libmpi import BYTE, mpi
+from cython.cimports.scoll.platform.mpi_library import BYTE, mpi
 from cython.cimports.scoll.platform.status import IN_PROGRESS, OK
 
 if TYPE_CHECKING:

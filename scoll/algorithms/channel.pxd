@@ -1,5 +1,5 @@
 from scoll.call cimport Call, Roster
-from scoll.platform.libmpi cimport Handle
+from scoll.platform.mpi_library cimport Handle
 
 cpdef enum:
     MOST_PENDING = 32

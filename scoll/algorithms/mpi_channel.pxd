@@ -2,7 +2,7 @@ from libc.stdint cimport uint64_t
 
 from scoll.algorithms.channel cimport Channel
 from scoll.call cimport Roster
-from scoll.platform.libmpi cimport Handle
+from scoll.platform.mpi_library cimport Handle
 
 cdef struct MpiLink:
     Handle comm

@@ -9,7 +9,7 @@ import cython
 from cython import Py_ssize_t, address, cast, declare, pointer
 from cython.cimports.scoll.algorithms.channel import Carrier, Transfer, open_channel, post
 from cython.cimports.scoll.call import Stall, pe_of
-from cython.cimports.scoll.platform import libmpi
+from cython.cimports.scoll.platform import mpi_library
 from cython.cimports.scoll.platform.status import OK
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def open_mpi_channel(
 ) -> cython.int:
     """Set a channel up on the group's own communicator, or on the job's."""
     link.comm, link.by_pe, link.completed = comm.handle, comm is world.comm, 0
-    link.tags = world.highest_tag - libmpi.FIRST_CALL_TAG
+    link.tags = world.highest_tag - mpi_library.FIRST_CALL_TAG
     open_channel(channel, roster, Carrier(start=_start, test=_test), link)
     return 0
 
@@ -40,13 +40,13 @@ def _start(channel: pointer[Channel], transfer: pointer[Transfer]) -> cython.int
     link: pointer[MpiLink] = cast(pointer[MpiLink], channel.context)
     nbytes: cython.int = min(transfer.nbytes, _LONGEST_MESSAGE)
     peer: cython.int = pe_of(channel.roster, transfer.member) if link.by_pe else transfer.member
-    tag: cython.int = libmpi.FIRST_CALL_TAG + ((channel.call.hash >> 32) * link.tags >> 32)
-    code: cython.int = (libmpi.mpi.Isend if transfer.sending else libmpi.mpi.Irecv)(
-        transfer.data, nbytes, libmpi.BYTE, peer, tag, link.comm, address(transfer.handle)
+    tag: cython.int = mpi_library.FIRST_CALL_TAG + ((channel.call.hash >> 32) * link.tags >> 32)
+    code: cython.int = (mpi_library.mpi.Isend if transfer.sending else mpi_library.mpi.Irecv)(
+        transfer.data, nbytes, mpi_library.BYTE, peer, tag, link.comm, address(transfer.handle)
     )
     transfer.data += nbytes
     transfer.nbytes -= nbytes
-    return libmpi.check(code)
+    return mpi_library.check(code)
 
 
 @cython.cfunc
@@ -61,7 +61,7 @@ def _test(channel: pointer[Channel]) -> cython.int:
         posted: cython.int = channel.pending
         while link.completed < posted:
             transfer = address(channel.transfers[link.completed])
-            status: cython.int = libmpi.test(address(transfer.handle))
+            status: cython.int = mpi_library.test(address(transfer.handle))
             if status != OK:
                 stall.peer, stall.driving = pe_of(channel.roster, transfer.member), True
                 return status

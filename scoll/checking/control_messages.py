@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from scoll.platform.libmpi import CONTROL_TAG
+from scoll.platform.mpi_library import CONTROL_TAG
 
 if TYPE_CHECKING:
     from mpi4py import MPI

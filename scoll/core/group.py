@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scoll.checking.call_log import CallLog
 from scoll.core.group_base import GroupBase
 from scoll.errors import ExhaustedError
-from scoll.platform.libmpi import FIRST_CALL_TAG, FIRST_GROUP_TAG
+from scoll.platform.mpi_library import FIRST_CALL_TAG, FIRST_GROUP_TAG
 from scoll.platform.segment import Segment, Ticket
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from scoll.checking.control_messages import ControlMessages
 from scoll.checking.mismatch import MismatchFinder
 from scoll.core import bootstrap, placement
 from scoll.errors import ConfigError
-from scoll.platform import caches, libmpi
+from scoll.platform import caches, mpi_library
 from scoll.platform.segment import Segment
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class World:
     def __init__(self, comm: MPI.Intracomm, terms: Mapping[str, object]) -> None:
         from mpi4py import MPI
 
-        libmpi.load()
+        mpi_library.load()
         self.comm = comm.Dup()  # so that no traffic of ours meets the user's
         self.comm.Set_errhandler(MPI.ERRORS_RETURN)
         self.rank, self.size = comm.Get_rank(), comm.Get_size()

@@ -22,7 +22,7 @@ from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.libc.limits import INT_MAX
 from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.posix.time import nanosleep, timespec
-from cython.cimports.scoll.platform import libmpi, progress
+from cython.cimports.scoll.platform import mpi_library, progress
 from cython.cimports.scoll.platform.intrinsics import (
     RELAXED,
     SEQ_CST,
@@ -53,7 +53,7 @@ _sharing = declare(cython.bint, False)  # time that this PE spends waiting is lo
 _yielding = declare(cython.double, 0)  # seconds after which a wait that can be woken sleeps
 _drowsy = declare(cython.double, 0.05)  # seconds without work after which a wait may sleep
 _nap_share = declare(cython.double, 1 / 256)  # of those seconds, that one sleep lasts
-_comm = declare(libmpi.Handle, 0)
+_comm = declare(mpi_library.Handle, 0)
 _serial = declare(uint64_t, 0)
 _report = declare(object, None)
 _waited = declare(p_double, NULL)
@@ -187,7 +187,7 @@ def _pause(
         if status != OK:
             return status
     if time - wait.began > 1e-3 and _comm and not wait.driving:
-        libmpi.drive(_comm)  # the program's own MPI operations may be what the others wait for
+        mpi_library.drive(_comm)  # the program's own MPI operations may be what the others wait for
     idle: cython.double = time - wait.busy
     with cython.nogil:
         # Nothing would wake a sleeper for the work that is attached to progress.

@@ -1,5 +1,5 @@
 from scoll.call cimport Call
-from scoll.platform.libmpi cimport Handle
+from scoll.platform.mpi_library cimport Handle
 
 cdef int load_handles() except -1
 cdef bint takes(Call *call) noexcept nogil

@@ -10,9 +10,9 @@ import numpy as np
 from cython import Py_ssize_t, cast, declare, p_char, p_void, pointer, size_t
 from cython.cimports.libc.limits import INT_MAX
 from cython.cimports.scoll.call import ALLTOALL, ALLTOALLS, BROADCAST, FCOLLECT, REDUCE
-from cython.cimports.scoll.platform import libmpi
+from cython.cimports.scoll.platform import mpi_library
 from cython.cimports.scoll.platform.copy import copy
-from cython.cimports.scoll.platform.libmpi import check, mpi
+from cython.cimports.scoll.platform.mpi_library import check, mpi
 from cython.cimports.scoll.platform.reduce import ReduceLoop
 from cython.cimports.scoll.platform.status import OK
 
@@ -75,7 +75,7 @@ def _op_of(loop: pointer[ReduceLoop]) -> cython.int:
 def run(call: pointer[Call], comm: Handle) -> cython.int:
     """Make a call that MPI ``takes``, and that all members are known to be making."""
     nbytes: cython.int = call.nbytes
-    byte: Handle = libmpi.BYTE
+    byte: Handle = mpi_library.BYTE
     if call.operation == REDUCE:
         return _reduce(call, comm)
     if call.operation == BROADCAST:

@@ -18,7 +18,7 @@ from cython.cimports.scoll.platform.status import IN_PROGRESS, OK, hold
 from scoll.errors import ResourceError
 
 if TYPE_CHECKING:
-    from cython.cimports.scoll.platform.libmpi import UNUSED_TAG, Handle, mpi
+    from cython.cimports.scoll.platform.mpi_library import UNUSED_TAG, Handle, mpi
 
 # In the order of the fields of Functions.
 _NAMES = (
