@@ -80,7 +80,7 @@ def test_each_whole_line_has_its_pe(across_hosts):
 
 def test_lines_are_whole_wherever_a_read_ends():
     stream = b"[1,3]<stdout>: a[1,10]<stdout>: \xff\r\nfrom the launcher\n[1,3]<stdout>: b\n"
-    tag = launchers.Hydra("mpiexec", 5).tag(launchers.Job(11, {}, None))
+    tag = launchers.Hydra("mpiexec", 5).tag(launchers.Launch(11, {}, None))
     for seed in range(50):
         joiner = tagging.LineJoiner(tag, 11, None)
         cuts = sorted(random.Random(seed).sample(range(len(stream)), 6))

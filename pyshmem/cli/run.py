@@ -123,7 +123,7 @@ def _export(options: argparse.Namespace) -> list[str]:
     return names
 
 
-def _with_streams(job: launchers.Job, options: argparse.Namespace) -> launchers.Job:
+def _with_streams(job: launchers.Launch, options: argparse.Namespace) -> launchers.Launch:
     """Add what ``--stdin`` and ``--tag-output`` ask for."""
     if options.dry_run and (options.tag_output or options.stdin is not None):
         raise LaunchError("--dry-run cannot show --stdin or --tag-output: no one command does that")
@@ -136,13 +136,13 @@ def _with_streams(job: launchers.Job, options: argparse.Namespace) -> launchers.
     return job._replace(tagged=options.tag_output)
 
 
-def _shared_variables(job: launchers.Job) -> list[str]:
+def _shared_variables(job: launchers.Launch) -> list[str]:
     """Name the variables that mean the same on every host."""
     names = [name for name in os.environ if _NAME.fullmatch(name) and not _LOCAL.fullmatch(name)]
     return [name for name in names if not (job.scheduler and _GRANTED.fullmatch(name))]
 
 
-def _job(options: argparse.Namespace, granted: allocation.Allocation | None) -> launchers.Job:
+def _job(options: argparse.Namespace, granted: allocation.Allocation | None) -> launchers.Launch:
     size = None if options.n is None else hostlist.count(options.n, "-n")
     if options.hosts is not None:
         hosts = hostlist.parse(options.hosts, "--hosts")
@@ -151,6 +151,6 @@ def _job(options: argparse.Namespace, granted: allocation.Allocation | None) -> 
     elif granted:
         hosts = hostlist.Hosts(granted.slots, f"the {granted.scheduler} allocation", counted=True)
     else:
-        return launchers.Job(size or len(os.sched_getaffinity(0)), {}, None)
+        return launchers.Launch(size or len(os.sched_getaffinity(0)), {}, None)
     places = hostlist.place(hosts, size)
-    return launchers.Job(sum(places.values()), places, granted and granted.scheduler)
+    return launchers.Launch(sum(places.values()), places, granted and granted.scheduler)

@@ -26,7 +26,7 @@ _BINDING = ("PRTE_MCA_hwloc_default_binding_policy", "OMPI_MCA_hwloc_base_bindin
 _MAPPING = ("PRTE_MCA_rmaps_default_mapping_policy", "OMPI_MCA_rmaps_base_mapping_policy")
 
 
-class Job(NamedTuple):
+class Launch(NamedTuple):
     """What to start where, and the names of the ``variables`` that every host has to get.
 
     ``places`` gives each host its number of PEs. If it is empty, the job is on this machine.
@@ -52,7 +52,7 @@ class Launcher(abc.ABC):
         self.path = path
         self.major = major
 
-    def command(self, job: Job, program: Sequence[str], prelude: str = "") -> list[str]:
+    def command(self, job: Launch, program: Sequence[str], prelude: str = "") -> list[str]:
         """Return the command line. Each PE first runs ``prelude``, a list of shell commands."""
         if job.scheduler and not shutil.which(agent := _AGENTS[job.scheduler]):
             raise LaunchError(f"this is an allocation of {job.scheduler}, but PATH has no {agent}")
@@ -60,16 +60,16 @@ class Launcher(abc.ABC):
         line = (prelude and f"{prelude}; ") + f"exec {shlex.join(program)}"
         return [self.path, *self._arguments(job, ["/bin/sh", "-c", line])]
 
-    def environment(self, job: Job) -> dict[str, str]:
+    def environment(self, job: Launch) -> dict[str, str]:
         """Return the variables that the launcher needs, unless the user has set them."""
         return {}
 
-    def tag(self, job: Job) -> Tag:
+    def tag(self, job: Launch) -> Tag:
         """Describe the tags in the output of a tagged job."""
         return Tag(re.compile(_TAG + b" "), on_each_line=True)
 
     @abc.abstractmethod
-    def _arguments(self, job: Job, program: list[str]) -> list[str]: ...
+    def _arguments(self, job: Launch, program: list[str]) -> list[str]: ...
 
 
 class Hydra(Launcher):
@@ -78,23 +78,23 @@ class Hydra(Launcher):
     forwards = frozenset({signal.SIGINT, signal.SIGTERM, signal.SIGUSR1})
     rank_variable = "PMI_RANK"
 
-    def environment(self, job: Job) -> dict[str, str]:
+    def environment(self, job: Launch) -> dict[str, str]:
         # srun would bind a node's one helper, and so all its PEs, to one core.
         return {"SLURM_CPU_BIND": "none"} if job.scheduler == "Slurm" else {}
 
-    def _arguments(self, job: Job, program: list[str]) -> list[str]:
+    def _arguments(self, job: Launch, program: list[str]) -> list[str]:
         options = ["-launcher", job.scheduler.lower()] if job.scheduler else []
         options += ["-prepend-pattern", "[1,%r]<stdout>: "] if job.tagged else []
         return options + (self._on_hosts(job, program) if job.places else _sized(job, program))
 
-    def _on_hosts(self, job: Job, program: list[str]) -> list[str]:
+    def _on_hosts(self, job: Launch, program: list[str]) -> list[str]:
         return ["-hosts", hostlist.spell(job.places), *_sized(job, program)]
 
 
 class IntelHydra(Hydra):
     """Intel's launcher. It ignores the counts in ``-hosts``, so each host gets its own section."""
 
-    def _on_hosts(self, job: Job, program: list[str]) -> list[str]:
+    def _on_hosts(self, job: Launch, program: list[str]) -> list[str]:
         sections = ([":", "-n", str(n), "-host", name, *program] for name, n in job.places.items())
         return [word for section in sections for word in section][1:]
 
@@ -105,25 +105,25 @@ class OpenMPI(Launcher):
     forwards = frozenset({signal.SIGUSR1, signal.SIGUSR2})
     rank_variable = "OMPI_COMM_WORLD_RANK"
 
-    def environment(self, job: Job) -> dict[str, str]:
+    def environment(self, job: Launch) -> dict[str, str]:
         # By default it binds each PE to a core, and refuses a host with more PEs than cores.
         # A mapping with PE=N is the user's way of asking for N cores each.
         if _setting(_BINDING) or "pe=" in _setting(_MAPPING):
             return {}
         return {_BINDING[self.major < 5]: "none"}
 
-    def tag(self, job: Job) -> Tag:
+    def tag(self, job: Launch) -> Tag:
         if self.major < 5:
             return Tag(re.compile(_TAG), on_each_line=True)
         return super().tag(job)._replace(on_each_line=job.stdin is None)  # "raw" tags only pieces
 
-    def _output_options(self, job: Job) -> list[str]:
+    def _output_options(self, job: Launch) -> list[str]:
         if self.major < 5:
             return ["--tag-output"] * job.tagged
         output = "tag" * job.tagged + ":raw" * (job.stdin is not None)  # or a prompt is held back
         return ["--output", output] if output else []
 
-    def _arguments(self, job: Job, program: list[str]) -> list[str]:
+    def _arguments(self, job: Launch, program: list[str]) -> list[str]:
         options = self._output_options(job)
         if not job.places:
             return [*options, "--oversubscribe", *_sized(job, program)]
@@ -145,7 +145,7 @@ def _setting(names: Sequence[str]) -> str:
     return next(filter(None, map(os.environ.get, names)), "").strip().lower()
 
 
-def _sized(job: Job, program: list[str]) -> list[str]:
+def _sized(job: Launch, program: list[str]) -> list[str]:
     return ["-n", str(job.size), *program]
 
 

@@ -12,7 +12,7 @@ import time
 from collections.abc import Sequence
 
 from pyshmem.launch import processes, tagging
-from pyshmem.launch.launchers import Job, Launcher
+from pyshmem.launch.launchers import Launch, Launcher
 
 _ENDING = {signal.SIGINT, signal.SIGTERM}
 _WATCHED = {*_ENDING, signal.SIGUSR1, signal.SIGUSR2, signal.SIGCHLD}
@@ -38,7 +38,7 @@ class Supervisor:
     What the launcher cannot deliver goes by a messenger: a second job, of one process a host.
     """
 
-    def __init__(self, launcher: Launcher, job: Job, patience: float) -> None:
+    def __init__(self, launcher: Launcher, job: Launch, patience: float) -> None:
         self._launcher = launcher
         self._job = job
         self._patience = patience
@@ -145,7 +145,7 @@ class Supervisor:
         """Run ``command`` once on each of ``hosts``, or here if there are none."""
         if hosts:
             places = dict.fromkeys(hosts, 1)
-            job = Job(len(hosts), places, self._job.scheduler, self._job.variables)
+            job = Launch(len(hosts), places, self._job.scheduler, self._job.variables)
             command = self._launcher.command(job, command)
         return subprocess.Popen(
             command,

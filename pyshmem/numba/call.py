@@ -26,7 +26,7 @@ def plain_type(type: Any) -> Any:
     return type.dtype if isinstance(type, types.IntEnumMember) else types.unliteral(type)
 
 
-class Call(Emitter):
+class JitCall(Emitter):
     """``types`` and ``values`` have the arguments, and ``result`` is the type to return."""
 
     def __init__(

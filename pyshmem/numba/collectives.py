@@ -10,7 +10,7 @@ from numba.extending import overload_method
 import pyshmem
 from pyshmem.core.plans import BEFORE_OWN, OF_ALL, UP_TO_OWN  # type: ignore[attr-defined]
 from pyshmem.numba import handles
-from pyshmem.numba.call import Call
+from pyshmem.numba.call import JitCall
 from pyshmem.numba.choices import CHOICES
 from pyshmem.numba.conversion import NUMBERS
 from pyshmem.numba.declaring import Types, declare, dtype_name
@@ -19,7 +19,7 @@ from scoll.platform.status import RAISED  # type: ignore[attr-defined]
 _BITWISE = ("and", "or", "xor")
 
 
-def _fill(entry: str, call: Call, *details: Any) -> None:
+def _fill(entry: str, call: JitCall, *details: Any) -> None:
     status = call.invoke(entry, call.handle("team"), *call.arrays(), call.size(), *details)
     with call.unless(call.builder.not_(call.is_equal(status, RAISED))):
         for name in ("target", "source"):  # MPI may go on using them, so they are never freed
@@ -43,7 +43,7 @@ def _type_reduce(op: str | None, given: Types) -> Any:
     return types.none
 
 
-def _reduce(scope: int, op: str | None, call: Call) -> None:
+def _reduce(scope: int, op: str | None, call: JitCall) -> None:
     _fill("reduce", call, scope, CHOICES["op"][op] if op else call.choice("op", "op"))
 
 
@@ -67,7 +67,7 @@ def _type_allreduce(given: Types) -> Any:
     return types.int64 if counts else type
 
 
-def _on_number(entry: str, call: Call, detail: Any) -> Any:
+def _on_number(entry: str, call: JitCall, detail: Any) -> Any:
     x = call.cast(call.values["x"], call.types["x"], call.result)
     number = call.stored(call.context.get_value_as_data(call.builder, call.result, x))
     call.checked(entry, call.handle("team"), number, call.dtype(call.result), detail)

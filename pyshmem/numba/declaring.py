@@ -16,7 +16,7 @@ from numba.np.numpy_support import as_dtype
 
 import pyshmem
 from pyshmem.numba import handles
-from pyshmem.numba.call import Call, plain_type
+from pyshmem.numba.call import JitCall, plain_type
 from pyshmem.numba.conversion import NUMBERS
 
 Types = dict[str, Any]  # of the arguments, by name
@@ -92,7 +92,7 @@ def _check(given: Types, parameters: Any, writes: bool) -> None:
 
 def declare(
     function: Callable[..., Any],
-    emit: Callable[[Call], Any],
+    emit: Callable[[JitCall], Any],
     returns: Any = types.none,
     *,
     writes: bool = True,
@@ -131,7 +131,7 @@ def declare(
     def lower(context: Any, builder: Any, typed: Any, values: Any, loc: Any = None) -> Any:
         place = f"{loc.filename}:{loc.line}" if loc else ""
         arguments = dict(zip(public.parameters, zip(typed.args, values, strict=True), strict=True))
-        result = emit(Call(context, builder, place, typed.return_type, arguments))
+        result = emit(JitCall(context, builder, place, typed.return_type, arguments))
         return context.get_dummy_value() if typed.return_type == types.none else result
 
     infer_global(function, _Function(Template))

@@ -11,7 +11,7 @@ from numba.np.numpy_support import as_dtype
 
 import pyshmem
 from pyshmem.numba import handles
-from pyshmem.numba.call import ALL_ELEMENTS, Call
+from pyshmem.numba.call import ALL_ELEMENTS, JitCall
 from pyshmem.numba.choices import CHOICES, INC
 from pyshmem.numba.conversion import NUMBERS
 from pyshmem.numba.declaring import Types, declare, dtype_name, require_number
@@ -27,13 +27,13 @@ _WORD_TYPES = {
 }
 
 
-def _transfer(putting: bool, blocking: bool, call: Call) -> None:
+def _transfer(putting: bool, blocking: bool, call: JitCall) -> None:
     ctx, pe = call.handle("ctx"), call.integer("pe")
     status = call.invoke("transfer", ctx, putting, *call.arrays(), call.size(), blocking, pe)
     call.settle(status, "source" if putting else "target")
 
 
-def _transfer_blocks(putting: bool, call: Call) -> None:
+def _transfer_blocks(putting: bool, call: JitCall) -> None:
     strides = call.integer("tst"), call.integer("sst")
     blocks = (
         (call.integer("bsize"), call.size("nblocks")) if call.has("bsize") else (1, call.size())
@@ -49,7 +49,7 @@ def _word_size(type: Any) -> int:
     return size if size in (1, 2, 4, 8) and as_dtype(type).kind in "biufcmM" else 0
 
 
-def _move_element(call: Call, putting: bool, name: str, element: Any) -> None:
+def _move_element(call: JitCall, putting: bool, name: str, element: Any) -> None:
     """Put or get an element that is no word, from or to the address ``element``."""
     far, near = call.described(name), call.struct(element, WORD(0), NULL, NULL)
     arrays = (far, near) if putting else (near, far)
@@ -66,7 +66,7 @@ def _type_p(given: Types) -> Any:
     return types.none
 
 
-def _p(call: Call) -> None:
+def _p(call: JitCall) -> None:
     type, word = call.types["target"].dtype, call.single("target")
     if size := _word_size(type):
         bits = call.bits("value", type)
@@ -82,7 +82,7 @@ def _type_g(given: Types) -> Any:
     return given["source"].dtype
 
 
-def _g(call: Call) -> Any:
+def _g(call: JitCall) -> Any:
     word = call.single("source")
     if size := _word_size(call.result):
         element = cgutils.alloca_once(call.builder, WORD)
@@ -107,7 +107,7 @@ def _type_atomic(op: int | None, returns: bool, given: Types) -> Any:
     return type if returns else types.none
 
 
-def _chosen_operation(call: Call, type: Any) -> tuple[Any, Any]:
+def _chosen_operation(call: JitCall, type: Any) -> tuple[Any, Any]:
     """Return the operation that an ``op`` names, and its value."""
     builder, op = call.builder, call.choice("op", "amo")
     increments = call.is_equal(op, INC)
@@ -121,7 +121,7 @@ def _chosen_operation(call: Call, type: Any) -> tuple[Any, Any]:
     return builder.select(increments, INT(_CODES.ADD), op), bits
 
 
-def _atomic(op: Any, call: Call) -> Any:
+def _atomic(op: Any, call: JitCall) -> Any:
     name = "source" if "source" in call.types else "target"
     type, word = call.types[name].dtype, call.single(name)
     if op is None:
@@ -154,19 +154,19 @@ def _type_signal(given: Types) -> Any:
     return types.none
 
 
-def _put_signal(blocking: bool, call: Call) -> None:
+def _put_signal(blocking: bool, call: JitCall) -> None:
     signal = call.single("signal"), call.choice("sigop", "sigop"), call.bits("value", types.uint64)
     ctx, pe = call.handle("ctx"), call.integer("pe")
     status = call.invoke("put_signal", ctx, *call.arrays(), call.size(), *signal, blocking, pe)
     call.settle(status, "source")
 
 
-def _signal(op: int, call: Call) -> None:
+def _signal(op: int, call: JitCall) -> None:
     word, bits = call.single("signal"), call.bits("value", types.uint64)
     call.checked("signal", call.handle("ctx"), word, op, bits, call.integer("pe"))
 
 
-def _signal_fetch(call: Call) -> Any:
+def _signal_fetch(call: JitCall) -> Any:
     value = cgutils.alloca_once(call.builder, WORD)
     call.checked("signal_fetch", call.single("signal"), value)
     return call.builder.load(value)
@@ -177,7 +177,7 @@ def _type_pe_quiet(given: Types) -> Any:
     return types.none
 
 
-def _pe_quiet(call: Call) -> None:
+def _pe_quiet(call: JitCall) -> None:
     with flat_copy(call, "pes", np.int64) as pes:
         status = call.invoke("pe_quiet", call.handle("ctx"), pes.data, pes.nitems)
     call.raise_for(status)

@@ -8,24 +8,24 @@ from numba.extending import overload, overload_method
 
 import pyshmem
 from pyshmem.numba import handles
-from pyshmem.numba.call import Call
+from pyshmem.numba.call import JitCall
 from pyshmem.numba.declaring import Types, declare
 from pyshmem.numba.symbols import INT, WORD
 
 
-def _ask(entry: str, call: Call) -> Any:
+def _ask(entry: str, call: JitCall) -> Any:
     return call.builder.sext(call.checked(entry, call.handle("team")), WORD)
 
 
-def _pe_accessible(call: Call) -> Any:
+def _pe_accessible(call: JitCall) -> Any:
     return call.builder.icmp_unsigned("<", call.integer("pe"), _ask("n_pes", call))
 
 
-def _answers(call: Call) -> Any:
+def _answers(call: JitCall) -> Any:
     return call.builder.icmp_signed(">", call.invoke("n_pes", call.handle("team")), INT(0))
 
 
-def _through_python(function: Any, call: Call) -> Any:
+def _through_python(function: Any, call: JitCall) -> Any:
     """Take the GIL, and call the function itself."""
     context, builder = call.context, call.builder
     python, environment = context.get_python_api(builder), context.get_env_manager(builder)

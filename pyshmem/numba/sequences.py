@@ -9,7 +9,7 @@ from numba.core import types
 from numba.core.errors import TypingError
 from numba.np.numpy_support import from_dtype
 
-from pyshmem.numba.call import Call
+from pyshmem.numba.call import JitCall
 from pyshmem.numba.declaring import Types
 
 _SEQUENCES = (types.Array, types.List, types.ListType, types.UniTuple, types.RangeType)
@@ -24,7 +24,7 @@ def require_sequence(given: Types, name: str, elements: Any) -> None:
 
 
 @contextmanager
-def temporary(call: Call, make: Any, dtype: Any, type: Any, value: Any) -> Iterator[Any]:
+def temporary(call: JitCall, make: Any, dtype: Any, type: Any, value: Any) -> Iterator[Any]:
     """Give the flat array that ``make(value)`` returns, and free it after the block."""
     flat = types.Array(from_dtype(np.dtype(dtype)), 1, "C")
     array = call.context.compile_internal(call.builder, make, flat(type), [value])
@@ -32,7 +32,7 @@ def temporary(call: Call, make: Any, dtype: Any, type: Any, value: Any) -> Itera
     call.context.nrt.decref(call.builder, flat, array)
 
 
-def flat_copy(call: Call, name: str, dtype: Any) -> Any:
+def flat_copy(call: JitCall, name: str, dtype: Any) -> Any:
     """Do as ``temporary`` with the elements of a sequence, converted without a check."""
     scalar = np.dtype(dtype).type
 

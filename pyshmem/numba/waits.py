@@ -14,7 +14,7 @@ from numba.np.numpy_support import as_dtype
 import pyshmem
 from pyshmem.core.conditions import ALL, ANY, SOME  # type: ignore[attr-defined]
 from pyshmem.numba import conversion, handles
-from pyshmem.numba.call import Call
+from pyshmem.numba.call import JitCall
 from pyshmem.numba.conversion import NUMBERS
 from pyshmem.numba.declaring import Types, declare, dtype_name, require_number
 from pyshmem.numba.emitter import NULL
@@ -46,7 +46,7 @@ def _empty_words(count: int) -> Any:
     return np.empty(count, np.int64)
 
 
-def _per_element(call: Call, stack: ExitStack, name: str, dtype: Any, count: Any) -> Any:
+def _per_element(call: JitCall, stack: ExitStack, name: str, dtype: Any, count: Any) -> Any:
     """Return a copy of an argument that needs an entry for each of ``count`` elements."""
     copy = stack.enter_context(flat_copy(call, name, dtype))
     sizes = [call.cast(size, types.int64, types.float64) for size in (copy.nitems, count)]
@@ -56,7 +56,7 @@ def _per_element(call: Call, stack: ExitStack, name: str, dtype: Any, count: Any
     return copy
 
 
-def _value_words(call: Call, stack: ExitStack, type: Any, count: Any) -> Any:
+def _value_words(call: JitCall, stack: ExitStack, type: Any, count: Any) -> Any:
     """Return the address of the ``values`` as 64-bit words. Each has to fit ``type``."""
     builder, given = call.builder, types.unliteral(call.types["values"].dtype)
     values = _per_element(call, stack, "values", as_dtype(given), count)
@@ -68,7 +68,7 @@ def _value_words(call: Call, stack: ExitStack, type: Any, count: Any) -> Any:
     return words.data
 
 
-def _poll(function: str, mode: int, call: Call) -> Any:
+def _poll(function: str, mode: int, call: JitCall) -> Any:
     builder, name = call.builder, _watched(call.types)
     type, count = call.types[name].dtype, call.array(name).nitems
     if name != "ivars":
@@ -94,7 +94,7 @@ def _poll(function: str, mode: int, call: Call) -> Any:
     return result
 
 
-def _answer(call: Call, mode: int, status: Any, watch: Any, found: Any) -> Any:
+def _answer(call: JitCall, mode: int, status: Any, watch: Any, found: Any) -> Any:
     context, builder = call.context, call.builder
     count = builder.extract_value(watch, _COUNT)
     if mode == SOME:
@@ -126,7 +126,7 @@ for _verb, _of_all in (("wait_until", types.none), ("test", types.boolean)):
         _declare_poll(f"{_verb}_some{_vector}", SOME, _INDICES)
 
 
-def _test_lock(call: Call) -> Any:
+def _test_lock(call: JitCall) -> Any:
     return call.is_equal(call.checked("test_lock", call.handle("lock")), 1)
 
 

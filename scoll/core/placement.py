@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 Allgather = Callable[[Any], list[Any]]
 
 
-class Place(NamedTuple):
+class Surroundings(NamedTuple):
     """Where one PE runs."""
 
     pe: int
@@ -35,7 +35,7 @@ class Place(NamedTuple):
     ticket: Ticket | None  # of a small segment, with which the others try to share memory
 
 
-class Share(NamedTuple):
+class CpuShare(NamedTuple):
     """The processor time that a PE can count on, in cores: by affinity, and by CPU quota."""
 
     cores: float
@@ -48,7 +48,7 @@ class Location(NamedTuple):
     nodes: NDArray[np.int32]  # for each PE, the first of those that share its memory
     can_share: bool  # this PE can make shared memory at all
     by_socket: bool  # on this machine, sharing it takes a socket
-    share: Share
+    share: CpuShare
 
 
 def locate(comm: MPI.Intracomm, host: str) -> Location:
@@ -60,7 +60,7 @@ def locate(comm: MPI.Intracomm, host: str) -> Location:
     own, probe = _here(pe, host)
     machine: Any = comm.Split(zlib.crc32(own.machine.encode()) >> 1, pe)  # a clash does no harm
     allgather = functools.partial(bootstrap.allgather, machine)
-    places: list[Place] = allgather(own)
+    places: list[Surroundings] = allgather(own)
     firsts = _try_sharing(places, own, allgather)
     if by_socket := _split_host(places, firsts) is not None:
         with contextlib.ExitStack() as afterwards:
@@ -78,7 +78,7 @@ def locate(comm: MPI.Intracomm, host: str) -> Location:
     return Location(nodes, probe is not None, by_socket, share(own, places))
 
 
-def _here(pe: int, host: str) -> tuple[Place, Segment | None]:
+def _here(pe: int, host: str) -> tuple[Surroundings, Segment | None]:
     """Return this PE's place, and the segment of its ticket."""
     probe = None
     with contextlib.suppress(OSError):
@@ -87,20 +87,24 @@ def _here(pe: int, host: str) -> tuple[Place, Segment | None]:
         machine = file.read()
     cores = frozenset(os.sched_getaffinity(0))
     ticket = probe.ticket if probe else None
-    return Place(pe, host, machine, cores, cgroup.cpu_quotas(), ticket), probe
+    return Surroundings(pe, host, machine, cores, cgroup.cpu_quotas(), ticket), probe
 
 
-def share(own: Place, places: Sequence[Place]) -> Share:
+def share(own: Surroundings, places: Sequence[Surroundings]) -> CpuShare:
     """Divide the cores and the CPU quotas that ``own`` has among the PEs that have them too."""
     mates = [place for place in places if place.machine == own.machine]
     rivals = [place.cores for place in mates if place.cores & own.cores]
     quotas = (
         quota / sum(group in place.quotas for place in mates) for group, quota in own.quotas.items()
     )
-    return Share(len(frozenset().union(*rivals)) / len(rivals), min(quotas, default=float("inf")))
+    return CpuShare(
+        len(frozenset().union(*rivals)) / len(rivals), min(quotas, default=float("inf"))
+    )
 
 
-def _try_sharing(places: Sequence[Place], own: Place, allgather: Allgather) -> dict[int, int]:
+def _try_sharing(
+    places: Sequence[Surroundings], own: Surroundings, allgather: Allgather
+) -> dict[int, int]:
     """Map each PE to the first one of its host to whose segment it can attach."""
     first = next(
         place.pe
@@ -118,9 +122,11 @@ def _reaches(ticket: Ticket | None) -> bool:
         return False
 
 
-def _split_host(places: Sequence[Place], firsts: dict[int, int]) -> tuple[Place, Place] | None:
+def _split_host(
+    places: Sequence[Surroundings], firsts: dict[int, int]
+) -> tuple[Surroundings, Surroundings] | None:
     """Return two PEs of one host that do not share memory, if there are any."""
-    earliest: dict[tuple[str, str], Place] = {}
+    earliest: dict[tuple[str, str], Surroundings] = {}
     for place in places:
         other = earliest.setdefault((place.host, place.machine), place)
         if firsts[place.pe] != other.pe:

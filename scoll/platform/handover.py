@@ -18,7 +18,7 @@ _PATIENCE = 30.0  # seconds for the other side to answer; a PE may be one of man
 _CREDENTIALS = struct.Struct("iII")  # struct ucred: process, user, group
 
 
-class Offer:
+class Handover:
     """A thread that gives ``descriptor`` to all who ask with ``token``, until ``withdraw``."""
 
     def __init__(self, descriptor: int, token: int) -> None:

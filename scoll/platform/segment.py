@@ -12,7 +12,7 @@ import struct
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from scoll.platform.handover import Offer
+    from scoll.platform.handover import Handover
 
 _FORMAT = 1
 _HEADER = struct.Struct("qqq")  # format, token, owner
@@ -56,7 +56,7 @@ class Segment:
         self.descriptor = descriptor
         self.ticket = Ticket(0, -1, 0)
         self._mappings: list[MappedRange] = []
-        self._offer: Offer | None = None
+        self._offer: Handover | None = None
         try:
             anonymous = mmap.MAP_ANONYMOUS | _MAP_NORESERVE
             start = _map(0, size + align, _PROT_NONE, mmap.MAP_PRIVATE | anonymous, -1, 0)
@@ -100,7 +100,7 @@ class Segment:
         """Until ``withdraw``, let in also the peers that cannot open this process's descriptors."""
         from scoll.platform import handover  # few jobs need it, and its imports are slow
 
-        self._offer = handover.Offer(self.descriptor, self.ticket.token)
+        self._offer = handover.Handover(self.descriptor, self.ticket.token)
 
     def withdraw(self) -> None:
         """End the ``offer``, if there is one."""
