@@ -34,7 +34,7 @@ SUITES = {
     "pingpong": Suite("onesided", "a message's way there and back", 0.2, shmem4py=True),
     "batched": Suite("batched", "a million random updates or reads", 0.2, shmem4py=True),
     "grids": Suite("grids", "transposes and ghost cells of 16³ to 256³"),
-    "programs": Suite("programs", "sort, conjugate gradients, heat and FFT", 0.3),
+    "programs": Suite("programs", "sort, conjugate gradients, heat, FFT and k-mers", 0.3),
     "loops": Suite("loops", "element loops in Numba, beside C OpenSHMEM", 0.2, any_mpi=True),
     "farloops": Suite("loops", "element loops in Numba between hosts", 0.3, layouts=("1,1",)),
     "scalars": Suite("loops", "allreduce of a number in Numba, beside numba-mpi", 0.3),

@@ -8,6 +8,7 @@ import numba
 import numpy as np
 
 import pyshmem
+from examples.kmer_count import EMPTY, K, home
 
 jit = numba.njit(cache=True)
 
@@ -97,3 +98,29 @@ def into_buckets(index, owner, pes):
 def count(table, index):
     for j in index:
         table[j] += 1
+
+
+@jit
+def kmers_into_buckets(buckets, counts, reads):
+    """Write the k-mers of the reads to a row for each owner, for a peer of the k-mer example."""
+    counts[:] = 0
+    for read in reads:
+        kmer = 0
+        for position, base in enumerate(read):
+            kmer = (kmer << 2 | base) & (4**K - 1)
+            if position >= K - 1:
+                pe, _ = home(kmer, len(counts), 1)
+                buckets[pe, counts[pe]] = kmer
+                counts[pe] += 1
+
+
+@jit
+def count_own_kmers(table, buckets, counts):
+    table[:, 0], table[:, 1] = EMPTY, 0
+    for pe, count in enumerate(counts):
+        for kmer in buckets[pe, :count]:
+            _, at = home(kmer, 1, len(table))
+            while table[at, 0] not in (EMPTY, kmer):
+                at = at + 1 if at + 1 < len(table) else 0
+            table[at, 0] = kmer
+            table[at, 1] += 1

@@ -14,40 +14,50 @@ EMPTY = -1
 
 
 @numba.njit(cache=True)
-def count_kmers(keys, counts, reads):
-    slots = len(keys) * pyshmem.n_pes()
+def home(kmer, pes, slots):
+    """Hash a k-mer to a PE, and to the first slot to try there."""
+    mixed = kmer * 0x5851F42D4C957F2D
+    return (mixed >> 48 & 0xFFFF) * pes >> 16, (mixed >> 18 & 0x3FFFFFFF) * slots >> 30
+
+
+@numba.njit(cache=True)
+def count_kmers(table, reads):
+    """Fill a table whose rows hold a k-mer and its count."""
+    pes = pyshmem.n_pes()
+    table[:, 0], table[:, 1] = EMPTY, 0
+    pyshmem.barrier_all()
     for read in reads:
         kmer = 0
         for position, base in enumerate(read):
             kmer = (kmer << 2 | base) & (4**K - 1)  # two bits for each base
             if position < K - 1:
                 continue
-            slot = (kmer * 2654435761 >> 16) % slots
-            while True:
-                pe, at = divmod(slot, len(keys))
-                found = pyshmem.atomic_compare_swap(keys[at : at + 1], EMPTY, kmer, pe)
-                if found in (EMPTY, kmer):
-                    break
-                slot = (slot + 1) % slots
-            pyshmem.atomic_inc(counts[at : at + 1], pe)
+            pe, at = home(kmer, pes, len(table))
+            while pyshmem.atomic_compare_swap(table[at, :1], EMPTY, kmer, pe) not in (EMPTY, kmer):
+                at = at + 1 if at + 1 < len(table) else 0
+            pyshmem.atomic_inc(table[at, 1:], pe)
     pyshmem.barrier_all()
 
 
-def reads_of(pe: int) -> np.ndarray:
-    genome = np.random.default_rng(0).integers(4, size=GENOME_LENGTH)
-    starts = np.random.default_rng(pe + 1).integers(GENOME_LENGTH - READ_LENGTH, size=READS)
+def slots_for(genome_length: int, pes: int) -> int:
+    """Return the rows of each PE's table, which is then about half full at most."""
+    return 2 * genome_length // pes + 64
+
+
+def reads_of(pe: int, count: int = READS, genome_length: int = GENOME_LENGTH) -> np.ndarray:
+    genome = np.random.default_rng(0).integers(4, size=genome_length, dtype=np.int8)
+    starts = np.random.default_rng(pe + 1).integers(genome_length - READ_LENGTH, size=count)
     return genome[starts[:, None] + np.arange(READ_LENGTH)]
 
 
 def main() -> None:
     pyshmem.init()
     me, pes = pyshmem.my_pe(), pyshmem.n_pes()
-    keys = pyshmem.full(2 * GENOME_LENGTH // pes + 1, EMPTY, np.int64)  # never over half full
-    counts = pyshmem.zeros_like(keys)
+    table = pyshmem.empty((slots_for(GENOME_LENGTH, pes), 2), np.int64)
 
-    count_kmers(keys, counts, reads_of(me))
+    count_kmers(table, reads_of(me))
 
-    found = pyshmem.allgather(np.column_stack([keys, counts])[keys != EMPTY])
+    found = pyshmem.allgather(table[table[:, 0] != EMPTY])
     reads = np.concatenate([reads_of(pe) for pe in range(pes)])
     kmers = np.lib.stride_tricks.sliding_window_view(reads, K, axis=1) @ 4 ** np.arange(K)[::-1]
     expected = np.column_stack(np.unique(kmers, return_counts=True))

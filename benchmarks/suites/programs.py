@@ -9,6 +9,9 @@ and lines the PEs up before each, so that waiting for another PE's computing is 
 Two variants run where their package is installed, and give all sides a faster kernel than NumPy's:
 ``heat-numba`` a compiled stencil, and ``fft-fftw`` the FFTW plans of mpi4py-fft. That package's
 own transform is a further peer of both FFTs.
+
+``kmer`` needs Numba. Its peer is no translation: it sends all k-mers to their owners in one call,
+and counts there without atomics. A size is the bytes of one PE's k-mers.
 """
 
 from collections.abc import Callable, Iterator
@@ -36,6 +39,7 @@ SIZES = {"sort": [4_000, 400_000, 8_000_000], "cg": [8_000, 160_000]}
 SIZES |= {"heat": _HEAT_SIZES, "fft": _FFT_SIZES}
 if find_spec("numba"):
     SIZES["heat-numba"] = _HEAT_SIZES
+    SIZES["kmer"] = [800, 8_000, 400_000, 8_000_000]
 if find_spec("mpi4py_fft"):
     SIZES["fft-fftw"] = _FFT_SIZES
 
@@ -127,6 +131,33 @@ def _heat(side: str, kernel: str, size: int, wrap: Wrap, stack: ExitStack) -> Pr
     return partial(example.diffuse, copies, halos, HEAT_STEPS)
 
 
+def _kmer(side: str, kernel: str, size: int, wrap: Wrap, stack: ExitStack) -> Program:
+    from benchmarks import kernels
+    from examples import kmer_count as example
+
+    in_read = example.READ_LENGTH - example.K + 1
+    count = max(1, size // 8 // in_read)
+    length = example.READ_LENGTH + count * in_read * PES // 4  # each k-mer is read about 4 times
+    reads, shape = example.reads_of(ME, count, length), (example.slots_for(length, PES), 2)
+    table = (allocator(pyshmem, stack) if side == OURS else np.zeros)(shape, np.int64)
+    if side == OURS:
+        count_kmers = wrap(example.count_kmers)
+        return lambda: count_kmers(table, reads) or table
+    sent, received = np.zeros((2, PES, count * in_read), np.int64)
+    sent_counts, counts = np.zeros((2, PES), np.int64)
+    starts = list(range(0, sent.size, sent.shape[1]))
+
+    @wrap
+    def exchange() -> None:
+        kernels.kmers_into_buckets(sent, sent_counts, reads)
+        WORLD.Alltoall(sent_counts, counts)
+        WORLD.Alltoallv(
+            (sent, (sent_counts.tolist(), starts)), (received, (counts.tolist(), starts))
+        )
+
+    return lambda: exchange() or kernels.count_own_kmers(table, received, counts) or table
+
+
 def _fftw_transform(pencils: Any, block: np.ndarray) -> Callable[..., None]:
     """Make a ``transform`` for the FFT example. It has to come before the block is filled."""
     from mpi4py_fft import fftw
@@ -173,7 +204,7 @@ def _fft(side: str, kernel: str, size: int, wrap: Wrap, stack: ExitStack) -> Pro
 def _sides(op: str, size: int, stack: ExitStack) -> dict[str, Side]:
     variant, part = op.split(":")
     name, _, kernel = variant.partition("-")
-    make = {"sort": _sort, "cg": _cg, "heat": _heat, "fft": _fft}[name]
+    make = {"sort": _sort, "cg": _cg, "heat": _heat, "fft": _fft, "kmer": _kmer}[name]
     names = [OURS, "mpi4py"]
     if name == "heat":
         names.append("mpi4py and NumPy")
@@ -188,6 +219,8 @@ def _sides(op: str, size: int, stack: ExitStack) -> dict[str, Side]:
             return pyshmem.allreduce(np.abs(program()).sum())
 
         clock = perf_counter if part == "whole" else lambda: watch.seconds
+        if name == "kmer":  # the slot that a k-mer gets depends on the order
+            return Side(program, answer=lambda: np.sort(program(), axis=0), clock=clock)
         return Side(program, answer=checksum if "mpi4py-fft" in names else program, clock=clock)
 
     return {which: side(which) for which in names}

@@ -15,7 +15,7 @@ from cython.cimports.libc.stdint import int64_t
 from cython.cimports.pyshmem.arguments import integers
 from cython.cimports.pyshmem.core import access, ordering
 from cython.cimports.pyshmem.core.failures import BAD_CONTEXT, raise_for
-from cython.cimports.pyshmem.core.state import state
+from cython.cimports.pyshmem.core.state import state, void_grants
 from cython.cimports.pyshmem.job import job
 from cython.cimports.pyshmem.transport import completion, outbox
 from cython.cimports.scoll.platform.status import IN_PROGRESS, OK, RAISED
@@ -63,6 +63,7 @@ class CtxCore:
         if self.own.outbox:
             outbox.give_back(self.own.outbox)
         self.own.size, self.own.outbox = 0, NULL
+        void_grants()
 
 
 class CtxHandle:

@@ -21,6 +21,7 @@ from cython.cimports.pyshmem.core.distribution import distributions
 from cython.cimports.pyshmem.core.failures import refuse
 from cython.cimports.pyshmem.core.state import (
     ATOMICS,
+    BOUNDED_SLOTS,
     DISTRIBUTED_BLOCK,
     FREED_BLOCK,
     GETS,
@@ -32,7 +33,7 @@ from cython.cimports.pyshmem.core.state import (
     state,
 )
 from cython.cimports.pyshmem.transport import records
-from cython.cimports.pyshmem.transport.atomic import FETCH, apply
+from cython.cimports.pyshmem.transport.atomic import COMPARE_SWAP, FETCH, apply
 from cython.cimports.pyshmem.transport.shared_memory import move_bytes
 from cython.cimports.pyshmem.transport.view import Run, span
 from cython.cimports.pyshmem.transport.wire import IN_NODE
@@ -50,7 +51,7 @@ from cython.cimports.scoll.platform.intrinsics import (
 from cython.cimports.scoll.platform.status import OK
 
 if TYPE_CHECKING:
-    from cython.cimports.pyshmem.core.access import Context, Distribution, Place, View
+    from cython.cimports.pyshmem.core.access import Bounds, Context, Distribution, Place, View
 
 _accesses = declare(uint32_t, 0)  # of an unattended PE, which polls at every so many
 _POLL_PERIOD = declare(uint32_t, 64)
@@ -209,24 +210,14 @@ def _is_plain(context: pointer[Context], word: p_char, size: size_t, pe: int64_t
     )
 
 
+def plain_block(context: pointer[Context], word: p_char) -> pointer[Bounds]:
+    """Return the bounds of a word's allocation, if accesses to its aligned words are plain."""
+    slot: uint32_t = _entry(word) >> KIND_BITS
+    return state.bounds + slot if _is_plain(context, word, 1, 0) and slot < BOUNDED_SLOTS else NULL
+
+
 @cython.cfunc
 @cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _near_word(context: pointer[Context], word: p_char, size: size_t, pe: int64_t) -> p_char:
-    """Return a PE's copy of a word if the access is plain and inside this node.
-
-    For NULL the caller takes the general way, which also names whatever is wrong.
-    """
-    if not context:
-        context = address(state.default)
-    if unlikely(not _is_plain(context, word, size, pe)):
-        return NULL
-    heap: p_char = state.heaps[_job_pe(context, pe)]
-    return heap + (word - state.heap) if likely(heap != NULL) else NULL
-
-
-@cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
 def _find_word(
@@ -238,14 +229,30 @@ def _find_word(
     name: p_const_char,
     place: pointer[Place],
 ) -> cython.int:
+    """Check an access to a word, and locate the PE's copy."""
     if not context:
         context = address(state.default)
+    if unlikely(not _is_plain(context, word, size, pe)):
+        return _find_any_word(context, word, size, pe, kind, name, place)
+    _find_plain(context, _job_pe(context, pe), word, place)
+    return OK
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _find_any_word(
+    context: pointer[Context],
+    word: p_char,
+    size: size_t,
+    pe: int64_t,
+    kind: cython.int,
+    name: p_const_char,
+    place: pointer[Place],
+) -> cython.int:
     peer: cython.int = _job_pe(context, pe)
     if peer < 0:
         return peer
-    if _is_plain(context, word, size, pe):
-        _find_plain(context, peer, word, place)
-        return OK
     status: cython.int = (check_word if kind == ATOMICS else check_range)(word, size, name)
     if status == OK:
         status = check_range_on(peer, word, size, name)
@@ -260,26 +267,16 @@ def put_word(
     context: pointer[Context], target: p_char, bits: uint64_t, size: size_t, pe: int64_t
 ) -> cython.int:
     """Put an element of 1, 2, 4 or 8 bytes, which are the low ones of ``bits``."""
-    word: p_char = _near_word(context, target, size, pe)
-    if unlikely(not word):
-        return _put_word_anywhere(context, target, bits, size, pe)
-    _store(word, bits, size)
-    return OK
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def _put_word_anywhere(
-    context: pointer[Context], target: p_char, bits: uint64_t, size: size_t, pe: int64_t
-) -> cython.int:
     place = declare(Place)
     status: cython.int = _find_word(context, target, size, pe, PUTS, b"target", address(place))
     if status != OK:
         return status
     if not place.near:
-        return records.put_bytes(address(place.far), cast(p_char, address(bits)), size)
-    move_bytes(place.near, cast(p_char, address(bits)), size)
+        return records.put_word(address(place.far), bits, size)
+    if unlikely(cast(size_t, target) & (size - 1)):
+        move_bytes(place.near, cast(p_char, address(bits)), size)
+    else:
+        _store(place.near, bits, size)
     return OK
 
 
@@ -287,24 +284,14 @@ def get_word(
     context: pointer[Context], source: p_char, bits: pointer[uint64_t], size: size_t, pe: int64_t
 ) -> cython.int:
     """Get an element of 1, 2, 4 or 8 bytes into the low ones of ``bits``, and clear the others."""
-    word: p_char = _near_word(context, source, size, pe)
-    if unlikely(not word):
-        return _get_word_anywhere(context, source, bits, size, pe)
-    bits[0] = load_word(word, size)
-    return OK
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def _get_word_anywhere(
-    context: pointer[Context], source: p_char, bits: pointer[uint64_t], size: size_t, pe: int64_t
-) -> cython.int:
     place = declare(Place)
     status: cython.int = _find_word(context, source, size, pe, GETS, b"source", address(place))
     bits[0] = 0
     if status != OK:
         return status
+    if likely(place.near and not cast(size_t, source) & (size - 1)):
+        bits[0] = load_word(place.near, size)
+        return OK
     if place.near:
         move_bytes(cast(p_char, bits), place.near, size)
     else:
@@ -330,37 +317,17 @@ def atomic(
     Unless ``blocking``, this may return ``IN_PROGRESS``, and then writes ``old`` by the next quiet.
     """
     size: size_t = 8 if type & 1 else 4
-    word: p_char = _near_word(context, target, size, pe)
-    if unlikely(not word):
-        return _atomic_anywhere(context, target, op, type, value, expected, old, blocking, pe)
-    _update_near(word, op, type, value, expected, old)
-    return OK
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def _atomic_anywhere(
-    context: pointer[Context],
-    target: p_char,
-    op: cython.int,
-    type: cython.int,
-    value: uint64_t,
-    expected: uint64_t,
-    old: p_char,
-    blocking: cython.bint,
-    pe: int64_t,
-) -> cython.int:
-    size: size_t = 8 if type & 1 else 4
     place = declare(Place)
     name: p_const_char = b"target"
     if op == FETCH:
         name = b"source"
     status: cython.int = _find_word(context, target, size, pe, ATOMICS, name, address(place))
+    if status != OK:
+        return status
+    if not (place.near or old) and op != COMPARE_SWAP:
+        return records.update(address(place.far), op, type, value)
     manner: cython.int = records.BLOCKING if blocking else records.BUFFERED
-    return (
-        update(address(place), op, type, value, expected, old, manner) if status == OK else status
-    )
+    return update(address(place), op, type, value, expected, old, manner)
 
 
 def update(
@@ -375,22 +342,12 @@ def update(
     """Do as ``atomic`` on a checked word. ``manner`` is one of those in records.pxd."""
     if not place.near:
         return records.atomic(address(place.far), op, type, value, expected, old, manner)
-    _update_near(place.near, op, type, value, expected, old)
-    return OK
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _update_near(
-    word: p_char, op: cython.int, type: cython.int, value: uint64_t, expected: uint64_t, old: p_char
-) -> cython.void:
-    bits: uint64_t = apply(op, type, word, value, expected)
+    bits: uint64_t = apply(op, type, place.near, value, expected)
     if old and type & 1:
         memcpy(old, address(bits), 8)
     elif old:
         memcpy(old, address(bits), 4)
+    return OK
 
 
 def load_word(word: p_char, size: size_t) -> uint64_t:

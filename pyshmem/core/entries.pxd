@@ -2,7 +2,7 @@ from libc.stdint cimport int64_t, uint64_t
 
 from pyshmem.core.staging cimport ElementType
 from pyshmem.core.state cimport Context
-from pyshmem.core.table cimport Array, Watch
+from pyshmem.core.table cimport Array, Grant, Watch
 from pyshmem.core.team cimport TeamState
 
 # What the handle of a dtype points to.
@@ -15,6 +15,7 @@ cdef TeamState *world  # what a NULL team stands for
 # What the handles of CTX_INVALID and of a destroyed team's context point to. Both have no PEs.
 cdef Context invalid_context, dead_context
 
+cdef int grant(void *ctx, char *word, Grant *grant) noexcept nogil
 cdef int my_pe(void *team) noexcept nogil
 cdef int n_pes(void *team) noexcept nogil
 cdef int transfer(void *ctx, bint putting, Array *target, Array *source, void *dtype, int64_t size, bint blocking, int64_t pe) noexcept nogil

@@ -14,9 +14,10 @@ from cython.cimports.pyshmem.core import access, collectives, conditions, lock, 
 from cython.cimports.pyshmem.core.conditions import Condition
 from cython.cimports.pyshmem.core.failures import BAD_CONTEXT, BAD_TEAM, NOT_RUNNING
 from cython.cimports.pyshmem.core.scalars import NUMPY_SCALAR, PYTHON_SCALAR, Number
-from cython.cimports.pyshmem.core.state import state
+from cython.cimports.pyshmem.core.state import Bounds, state
 from cython.cimports.pyshmem.transport.view import View
 from cython.cimports.scoll.platform import waiting
+from cython.cimports.scoll.platform.intrinsics import ACQUIRE, load
 from cython.cimports.scoll.platform.status import OK
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
         Context,
         Element,
         ElementType,
+        Grant,
         TeamState,
         Watch,
         invalid_context,
@@ -110,6 +112,21 @@ def n_pes(team: p_void) -> cython.int:
     if not state.running:
         return NOT_RUNNING
     return _team(team).roster.size if _team(team).router else BAD_TEAM
+
+
+def grant(ctx: p_void, word: p_char, grant: pointer[Grant]) -> cython.int:
+    context: pointer[Context] = cast(pointer[Context], ctx) if ctx else address(state.default)
+    grant.changes, grant.changes_seen = (
+        address(state.changes),
+        load(address(state.changes), ACQUIRE),
+    )
+    block: pointer[Bounds] = access.plain_block(context, word)
+    grant.nbytes = 0
+    if block and not context.table and (context.stride == 1 or context.size == 1):
+        grant.start, grant.nbytes = state.heap + block.offset, block.size
+        grant.ctx, grant.pes = ctx, context.size
+        grant.heaps, grant.own_heap = state.heaps + context.start, state.heap
+    return OK
 
 
 def transfer(

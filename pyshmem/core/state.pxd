@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from pyshmem.transport.outbox cimport Outbox
 
@@ -24,6 +24,11 @@ cpdef enum:
     KIND_BITS = 3
     LINE_BITS = 6
     GRANULE_BITS = 16
+    BOUNDED_SLOTS = 16384  # the slots whose bounds are kept
+
+cdef struct Bounds:
+    size_t offset
+    size_t size
 
 cdef struct State:
     char *heap  # this PE's
@@ -40,7 +45,10 @@ cdef struct State:
     int me
     int pes
     int64_t *traffic  # messages and bytes by kind and PE, while the monitor counts
+    uint64_t changes  # how often something has happened that may void a Grant
+    Bounds bounds[BOUNDED_SLOTS]
 
 cdef State state
 
+cdef void void_grants() noexcept
 cpdef void mark(size_t offset, size_t size, uint32_t entry) noexcept

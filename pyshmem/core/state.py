@@ -14,12 +14,20 @@ import cython
 from cython import NULL, address, cast, declare, p_char, pointer, pp_char, size_t
 from cython.cimports.libc.stdint import int64_t, uint32_t
 from cython.cimports.pyshmem.transport import outbox
-from cython.cimports.scoll.platform.intrinsics import RELAXED, store
+from cython.cimports.scoll.platform.intrinsics import RELAXED, RELEASE, fetch_add, store
 
 from scoll.platform.segment import Segment
 
 if TYPE_CHECKING:
-    from cython.cimports.pyshmem.core.state import GRANULE_BITS, LINE_BITS, Context, state
+    from cython.cimports.pyshmem.core.state import (
+        BOUNDED_SLOTS,
+        GRANULE_BITS,
+        KIND_BITS,
+        LINE_BITS,
+        Bounds,
+        Context,
+        state,
+    )
 
 TRAFFIC = ("put", "get", "atomic")
 
@@ -46,6 +54,7 @@ def start(me: int, heaps: Any, heap_size: int, unattended: bool) -> None:
 def refuse_calls() -> None:
     """Close the core, but keep its memory, as a forked child must."""
     state.running, state.heap_size, state.default.size = False, 0, 0
+    void_grants()
 
 
 def stop() -> None:
@@ -64,10 +73,18 @@ def count_in(traffic: Any) -> None:
         _owners["traffic"] = traffic
         state.traffic = cast(pointer[int64_t], cast(size_t, traffic.ctypes.data))
     state.slow = state.unattended or state.traffic != NULL
+    void_grants()
+
+
+def void_grants() -> cython.void:
+    """Make compiled code ask again before it accesses a word directly; see table.pxd."""
+    fetch_add(address(state.changes), 1, RELEASE)
 
 
 def mark(offset: size_t, size: size_t, entry: uint32_t) -> cython.void:
     """Enter whole lines of the heap in the allocation map."""
+    if entry >> KIND_BITS < BOUNDED_SLOTS:
+        state.bounds[entry >> KIND_BITS] = Bounds(offset, size)
     end: size_t = offset + size
     granule: size_t = 1 << GRANULE_BITS
     while offset < end:
@@ -77,3 +94,4 @@ def mark(offset: size_t, size: size_t, entry: uint32_t) -> cython.void:
         else:
             store(address(state.lines[offset >> LINE_BITS]), entry, RELAXED)
             offset += 1 << LINE_BITS
+    void_grants()

@@ -25,6 +25,18 @@ cdef struct Watch:
     int64_t count
     uint64_t seen
 
+# Leave to access aligned words of one allocation without a call, as long as `changes[0]` is
+# `changes_seen`. A PE's copy of `word` is at `heaps[pe] + (word - own_heap)`.
+cdef struct Grant:
+    char *start
+    size_t nbytes  # 0 if nothing is granted
+    void *ctx
+    size_t pes
+    char **heaps  # NULL for a PE of another node
+    char *own_heap
+    uint64_t *changes
+    uint64_t changes_seen
+
 ctypedef int (*PutWord)(void *ctx, char *target, uint64_t bits, size_t size, int64_t pe) noexcept nogil
 ctypedef int (*GetWord)(void *ctx, char *source, uint64_t *bits, size_t size, int64_t pe) noexcept nogil
 ctypedef int (*Atomic)(void *ctx, char *target, int op, int type, uint64_t value, uint64_t cond, char *old, bint blocking, int64_t pe) noexcept nogil
@@ -45,6 +57,7 @@ cdef struct Table:
     PutWord put_word
     GetWord get_word
     Atomic atomic
+    int (*grant)(void *ctx, char *word, Grant *grant) noexcept nogil
     int (*transfer)(void *ctx, bint putting, Array *target, Array *source, void *dtype, int64_t size, bint blocking, int64_t pe) noexcept nogil
     int (*transfer_blocks)(void *ctx, bint putting, Array *target, Array *source, void *dtype, int64_t tst, int64_t sst, int64_t bsize, int64_t nblocks, int64_t pe) noexcept nogil
     int (*put_signal)(void *ctx, Array *target, Array *source, void *dtype, int64_t size, char *signal, int op, uint64_t value, bint blocking, int64_t pe) noexcept nogil

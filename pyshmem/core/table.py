@@ -25,6 +25,7 @@ table.n_pes = entries.n_pes
 table.put_word = cast(PutWord, access.put_word)
 table.get_word = cast(GetWord, access.get_word)
 table.atomic = cast(Atomic, access.atomic)
+table.grant = entries.grant
 table.transfer = entries.transfer
 table.transfer_blocks = entries.transfer_blocks
 table.put_signal = entries.put_signal

@@ -55,9 +55,15 @@ class Emitter:
     def invoke(self, name: str, *arguments: Any) -> Any:
         """Call a function, and return its status unchecked."""
         status = call_by_name(self.builder, name, *arguments)
-        # Other PEs write to arrays that the optimizer may take for private. This is no instruction.
-        self.builder.fence("seq_cst", "singlethread")
+        self.keep_order()
         return status
+
+    def keep_order(self) -> None:
+        """Keep the optimizer from moving accesses past this place. It costs no instruction.
+
+        Other PEs write to arrays that the optimizer may take for private.
+        """
+        self.builder.fence("seq_cst", "singlethread")
 
     def checked(self, name: str, *arguments: Any) -> Any:
         """Call a function, raise if it fails, and return its status."""

@@ -10,14 +10,14 @@ from numba.extending import overload_method
 from numba.np.numpy_support import as_dtype
 
 import pyshmem
-from pyshmem.numba import handles
+from pyshmem.numba import direct, handles
 from pyshmem.numba.call import ALL_ELEMENTS, JitCall
 from pyshmem.numba.choices import CHOICES, INC
 from pyshmem.numba.conversion import NUMBERS
 from pyshmem.numba.declaring import Types, declare, dtype_name, require_number
 from pyshmem.numba.emitter import NULL
 from pyshmem.numba.sequences import flat_copy, require_sequence
-from pyshmem.numba.symbols import INT, WORD
+from pyshmem.numba.symbols import INT, POINTER, WORD
 from pyshmem.transport import atomic
 
 _CODES: Any = atomic  # whose constants only its .pxd declares
@@ -28,9 +28,34 @@ _WORD_TYPES = {
 
 
 def _transfer(putting: bool, blocking: bool, call: JitCall) -> None:
-    ctx, pe = call.handle("ctx"), call.integer("pe")
-    status = call.invoke("transfer", ctx, putting, *call.arrays(), call.size(), blocking, pe)
-    call.settle(status, "source" if putting else "target")
+    remote, local = ("target", "source") if putting else ("source", "target")
+
+    def through_the_table() -> None:
+        ctx, pe = call.handle("ctx"), call.integer("pe")
+        status = call.invoke("transfer", ctx, putting, *call.arrays(), call.size(), blocking, pe)
+        call.settle(status, local)
+
+    size, builder = _word_size(call.types[remote].dtype), call.builder
+    if not size or call.has("size"):
+        through_the_table()
+        return
+    there, here = call.array(remote), call.array(local)
+    single = builder.and_(call.is_equal(there.nitems, 1), call.is_equal(here.nitems, 1))
+    with builder.if_else(single) as (one, several):
+        with one:
+            word = builder.bitcast(there.data, POINTER)
+            with direct.near_or_else(call, word, size) as (copy, near, otherwise):
+                with near:
+                    own = builder.bitcast(here.data, copy.type)
+                    if putting:
+                        direct.store(call, copy, builder.zext(builder.load(own, align=1), WORD))
+                    else:
+                        bits = builder.trunc(direct.load(call, copy), copy.type.pointee)
+                        builder.store(bits, own, align=1)
+                with otherwise:
+                    through_the_table()
+        with several:
+            through_the_table()
 
 
 def _transfer_blocks(putting: bool, call: JitCall) -> None:
@@ -70,7 +95,11 @@ def _p(call: JitCall) -> None:
     type, word = call.types["target"].dtype, call.single("target")
     if size := _word_size(type):
         bits = call.bits("value", type)
-        call.checked("put_word", call.handle("ctx"), word, bits, size, call.integer("pe"))
+        with direct.near_or_else(call, word, size) as (copy, near, otherwise):
+            with near:
+                direct.store(call, copy, bits)
+            with otherwise:
+                call.checked("put_word", call.handle("ctx"), word, bits, size, call.integer("pe"))
     else:
         data = call.context.get_value_as_data(call.builder, type, call.number("value", type))
         _move_element(call, True, "target", call.stored(data))
@@ -85,8 +114,13 @@ def _type_g(given: Types) -> Any:
 def _g(call: JitCall) -> Any:
     word = call.single("source")
     if size := _word_size(call.result):
-        element = cgutils.alloca_once(call.builder, WORD)
-        call.checked("get_word", call.handle("ctx"), word, element, size, call.integer("pe"))
+        element, got = (cgutils.alloca_once(call.builder, WORD) for _ in range(2))
+        with direct.near_or_else(call, word, size) as (copy, near, otherwise):
+            with near:
+                call.builder.store(direct.load(call, copy), element)
+            with otherwise:  # a place of its own, so that ``element`` can be a register
+                call.checked("get_word", call.handle("ctx"), word, got, size, call.integer("pe"))
+                call.builder.store(call.builder.load(got), element)
     else:
         element = cgutils.alloca_once(call.builder, call.context.get_data_type(call.result))
         _move_element(call, False, "source", element)
@@ -127,22 +161,37 @@ def _atomic(op: Any, call: JitCall) -> Any:
     if op is None:
         op, bits = _chosen_operation(call, type)
     elif op == INC:
-        op, bits = _CODES.ADD, 1
+        op, bits = _CODES.ADD, WORD(1)
     else:
-        bits = call.bits("value", type) if call.has("value") else 0
-    cond = call.bits("cond", type) if call.has("cond") else 0
-    returns, later = call.result != types.none, call.has("fetch")
-    old = cgutils.alloca_once(call.builder, WORD) if returns else NULL
-    old = call.single("fetch") if later else old
-    operands = op, _WORD_TYPES[type], bits, cond, old
-    status = call.invoke(
-        "atomic", call.handle("ctx"), word, *operands, not later, call.integer("pe")
-    )
-    if later:
-        call.settle(status, "fetch")
+        bits = call.bits("value", type) if call.has("value") else WORD(0)
+    cond = call.bits("cond", type) if call.has("cond") else WORD(0)
+    builder, returns, later = call.builder, call.result != types.none, call.has("fetch")
+    result, got = (cgutils.alloca_once(builder, WORD) for _ in range(2))
+    old = call.single("fetch") if later else got if returns else NULL
+
+    def through_the_table() -> None:
+        operands = op, _WORD_TYPES[type], bits, cond, old
+        ctx, pe = call.handle("ctx"), call.integer("pe")
+        status = call.invoke("atomic", ctx, word, *operands, not later, pe)
+        if later:
+            call.settle(status, "fetch")
+        else:
+            call.raise_for(status)
+            builder.store(builder.load(got), result)
+
+    if direct.has_instruction(op, isinstance(type, types.Float)):
+        with direct.near_or_else(call, word, type.bitwidth // 8) as (copy, near, otherwise):
+            with near:
+                held = direct.update(call, copy, op, bits, cond)
+                builder.store(held, result)
+                if later:
+                    fetch = builder.bitcast(old, copy.type)
+                    builder.store(builder.trunc(held, copy.type.pointee), fetch, align=1)
+            with otherwise:
+                through_the_table()
     else:
-        call.raise_for(status)
-    return call.element_at(type, old) if returns else None
+        through_the_table()
+    return call.element_at(type, result) if returns else None
 
 
 def _declare_atomic(name: str, op: int | None, returns: bool) -> None:

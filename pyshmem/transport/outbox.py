@@ -32,11 +32,13 @@ from cython.cimports.scoll.platform.intrinsics import (
     SEQ_CST,
     compare_swap,
     fetch_add,
+    likely,
     load,
     relax,
     sched_yield,
     store,
     swap,
+    unlikely,
 )
 from cython.cimports.scoll.platform.mpi_library import BYTE, mpi
 from cython.cimports.scoll.platform.progress import IDLE, PENDING, WORKED, now, wake
@@ -154,10 +156,7 @@ def try_reserve(
         flush_window(stream)
     packet: pointer[Packet] = stream.open
     reply: Py_ssize_t = fetch.count * fetch.size + 7 & -8 if fetch else 0
-    if packet and (
-        packet.used + nbytes + (packet.fetches + 1) * sizeof(Fetch) > cast(size_t, link.packet_size)
-        or packet.reply + reply > link.packet_size
-    ):
+    if packet and (not _fits(packet, nbytes) or packet.reply + reply > link.packet_size):
         send(outbox, stream, False)
         packet = NULL
     elif not packet and (outbox.unlimited or _has_credit(stream)):
@@ -173,6 +172,26 @@ def try_reserve(
         packet.fetches += 1
         packet.reply += reply
     return True
+
+
+def append(
+    outbox: pointer[Outbox], pe: cython.int, head: uint64_t, word: uint64_t, nbytes: Py_ssize_t
+) -> cython.bint:
+    """Add a record of one or two words to the open packet, or return False if that is not all.
+
+    This is the short way for streams of small records, in place of ``try_reserve`` and ``commit``.
+    """
+    if unlikely(swap(address(outbox.locked), 1, ACQUIRE)):
+        return False
+    stream: pointer[Stream] = outbox.streams[pe] if outbox.streams else NULL
+    packet: pointer[Packet] = stream.open if stream and not stream.windowed else NULL
+    fits: cython.bint = packet and _fits(packet, 16)
+    if likely(fits):
+        words: pointer[uint64_t] = cast(pointer[uint64_t], _bytes(packet) + packet.used)
+        words[0], words[1] = head, word
+        packet.used += nbytes
+    unlock(outbox)
+    return fits
 
 
 def commit(outbox: pointer[Outbox], room: pointer[Room], urgent: cython.bint) -> cython.void:
@@ -332,6 +351,16 @@ def _finish_oldest(outbox: pointer[Outbox], stream: pointer[Stream]) -> cython.b
         packet.next, outbox.spare = outbox.spare, packet
         outbox.spares += 1
     return True
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _fits(packet: pointer[Packet], nbytes: Py_ssize_t) -> cython.bint:
+    """Tell whether a packet has room for a record, and for a ``Fetch`` with it."""
+    needed: Py_ssize_t = packet.used + nbytes + (packet.fetches + 1) * sizeof(Fetch)
+    return needed <= link.packet_size
 
 
 @cython.cfunc

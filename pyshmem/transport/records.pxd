@@ -18,6 +18,8 @@ cdef enum:
     STEADY  # as BLOCKING, and no signal handler can cut it short
 
 cdef int put_bytes(Destination *to, char *data, Py_ssize_t nbytes) noexcept nogil
+cdef int put_word(Destination *to, uint64_t bits, Py_ssize_t size) noexcept nogil
+cdef int update(Destination *to, int op, int type, uint64_t value) noexcept nogil
 cdef int put(Destination *to, View *target, View *source, bint blocking) noexcept nogil
 cdef int get(Destination *of, View *target, View *source, bint blocking) noexcept nogil
 cdef int get_in_packets(Destination *of, View *target, View *source, bint blocking) noexcept nogil

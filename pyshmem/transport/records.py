@@ -12,13 +12,20 @@ from typing import TYPE_CHECKING
 
 import cython
 from cython import NULL, Py_ssize_t, address, cast, declare, p_char, pointer
-from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
+from cython.cimports.libc.stdint import int32_t, int64_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.pyshmem.transport import window, wire
-from cython.cimports.pyshmem.transport.atomic import COMPARE_SWAP, GET
+from cython.cimports.pyshmem.transport.atomic import ADD, COMPARE_SWAP, FLOAT32, GET
 from cython.cimports.pyshmem.transport.completion import finish, reserve
 from cython.cimports.pyshmem.transport.link import link
-from cython.cimports.pyshmem.transport.outbox import Fetch, Room, abandon, commit, commit_bulk
+from cython.cimports.pyshmem.transport.outbox import (
+    Fetch,
+    Room,
+    abandon,
+    append,
+    commit,
+    commit_bulk,
+)
 from cython.cimports.pyshmem.transport.view import Run, is_dense, move_run, run_at, span
 from cython.cimports.pyshmem.transport.wire import MOST_BULK, MOST_DETAIL
 from cython.cimports.scoll.platform.status import IN_PROGRESS, OK
@@ -63,6 +70,40 @@ def put_bytes(to: pointer[Destination], data: p_char, nbytes: Py_ssize_t) -> cyt
         commit(to.outbox, address(room), False)
         done += piece
     return OK
+
+
+def put_word(to: pointer[Destination], bits: uint64_t, size: Py_ssize_t) -> cython.int:
+    """Put the low ``size`` bytes of a word."""
+    return _short(to, _head(to.offset, size, wire.PUT_BYTES), bits, 16)
+
+
+def update(
+    to: pointer[Destination], op: cython.int, type: cython.int, value: uint64_t
+) -> cython.int:
+    """Do an atomic that neither compares nor fetches. Counting takes only half the bytes."""
+    amount: int64_t = cast(int64_t, value) if type & 1 else cast(int32_t, value)
+    if op == ADD and type < FLOAT32 and -1024 <= amount < 1024:
+        return _short(to, _head(to.offset, 2 * amount & 0xFFF | type & 1, wire.SMALL_ADD), 0, 8)
+    return _short(to, _head(to.offset, op | type << 4, wire.ATOMIC), value, 16)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _short(
+    to: pointer[Destination], head: uint64_t, word: uint64_t, nbytes: Py_ssize_t
+) -> cython.int:
+    if append(to.outbox, to.pe, head, word, nbytes):
+        return OK
+    room = declare(Room)
+    status: cython.int = reserve(to.outbox, to.pe, nbytes, NULL, address(room), False)
+    if status == OK:
+        room.words[0] = head
+        if nbytes == 16:
+            room.words[1] = word
+        commit(to.outbox, address(room), False)
+    return status
 
 
 def put(

@@ -13,7 +13,7 @@ from cython import NULL, Py_ssize_t, address, cast, declare, p_char, pointer, si
 from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.pyshmem.transport import wire
-from cython.cimports.pyshmem.transport.atomic import COMPARE_SWAP, FLOAT64, GET, PUT, apply
+from cython.cimports.pyshmem.transport.atomic import ADD, COMPARE_SWAP, FLOAT64, GET, PUT, apply
 from cython.cimports.pyshmem.transport.batch import Batch, first_out_of_range, sweep
 from cython.cimports.pyshmem.transport.link import link
 from cython.cimports.pyshmem.transport.shared_memory import move_bytes
@@ -38,8 +38,10 @@ def apply_records(serving: pointer[Serving]) -> cython.bint:
         kind: cython.int = head & 15
         detail: cython.int = head >> 4 & 0xFFF
         thread_fence(ACQ_REL)  # the PEs of this node must see the records take effect in order
-        if kind == wire.ATOMIC:
-            applied: cython.bint = _atomic(serving, head >> 16, detail)
+        if kind == wire.SMALL_ADD:
+            applied: cython.bint = _small_add(head >> 16, detail)
+        elif kind == wire.ATOMIC:
+            applied = _atomic(serving, head >> 16, detail)
         elif kind == wire.BATCH:
             applied = _batch(serving, head >> 16, detail)
         elif kind in (wire.PUT_BULK, wire.GET_BULK):
@@ -101,6 +103,20 @@ def _atomic(serving: pointer[Serving], offset: size_t, detail: cython.int) -> cy
     bits: uint64_t = apply(op, type, word, words[0], words[op == COMPARE_SWAP])
     if old:
         memcpy(old, address(bits), 8)
+    return True
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _small_add(offset: size_t, detail: cython.int) -> cython.bint:
+    size: size_t = 8 if detail & 1 else 4
+    word: p_char = _in_heap(offset, 0, 1, size)
+    if not word or offset & (size - 1):
+        return False
+    amount: int64_t = (detail >> 1 ^ 1024) - 1024
+    apply(ADD, detail & 1, word, amount, 0)
     return True
 
 

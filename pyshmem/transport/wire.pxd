@@ -10,6 +10,7 @@
 # PUT_STRIDED  itemsize        step, count, data
 # GET_STRIDED  itemsize        step, count                         data
 # ATOMIC       operation       value, [expected]                   [old value]
+# SMALL_ADD    amount << 1 | whether the integer has 64 bits; the amount has 11 bits with its sign
 # BATCH        operation,      step, length, count, itemsize,      [old rows]
 #              forms           [indices], [values], [expected]
 # PUT_BULK                     nbytes
@@ -38,6 +39,7 @@ cdef enum:
     BATCH
     PUT_BULK
     GET_BULK
+    SMALL_ADD
 
 # Bits of a detail.
 cdef enum:

@@ -157,6 +157,31 @@ def test_atomics(right, op):
 
 
 @jit
+def words_in_turn(arrays, old, amounts, pe):
+    """Each call meets every array in turn, and so keeps leaving the allocation that it knows."""
+    found = 0
+    for amount in amounts:
+        for a in arrays:
+            sh.atomic_add(a[0:1], amount, pe)
+            sh.put(a[1:2], old[0:1], pe)
+            sh.p(a[2:3], amount, pe)
+            sh.quiet()
+            found += sh.g(a[0:1], pe)
+            sh.get_nbi(old[0:1], a[2:3], pe)
+            sh.quiet()
+    return found
+
+
+@pytest.mark.parametrize("dtype", ["i4", "i8"])
+def test_single_words_of_several_arrays(right, dtype):
+    amounts = np.array([1, -1, 1023, 1024, -1024, -1025, 7])  # around the limits of a SMALL_ADD
+    arrays, old = tuple(sh.zeros(3, dtype) for _ in range(3)), np.zeros(1, dtype)
+    assert words_in_turn(arrays, old, amounts, right) == 3 * amounts.cumsum().sum()
+    sh.barrier_all()
+    assert [a.tolist() for a in arrays] == [[5, -1025, 7], [5, 7, 7], [5, 7, 7]]
+
+
+@jit
 def signals(data, signal, left, right):
     sh.put_signal(data[:2], np.full(2, left), right, signal, 5, sh.SIGNAL_SET)
     first = sh.signal_wait_until(signal, sh.CMP_EQ, 5)

@@ -1,6 +1,7 @@
 """A mistake raises under Numba what it raises in Python, or stops the compilation."""
 
 import sys
+import threading
 
 import numba
 import numpy as np
@@ -140,6 +141,59 @@ def test_compiled_code_can_catch_an_exception(me, n):
     references = sys.getrefcount(a)
     assert (try_each(a, (n, me, -1)), a[0]) == (2, 1)
     assert sys.getrefcount(a) == references
+
+
+@numba.njit(cache=True, nogil=True)
+def add_along(a, starts, pes, ctx, turn):
+    """Add to words by one call in a loop. Before each, wait until ``turn`` allows it."""
+    for i, start in enumerate(starts):
+        sh.wait_until(turn, "ge", i)
+        sh.atomic_add(a[start : start + 8].view(np.int64), 1, pes[i], ctx)
+
+
+@pytest.mark.parametrize(
+    ("error", "start", "pe"),
+    [
+        (errors.PEError, 0, 99),
+        (errors.PEError, 0, -1),
+        (errors.AlignmentError, 4, None),
+        (errors.NotSymmetricError, 1 << 20, None),
+    ],
+)
+def test_a_good_access_does_not_let_a_bad_one_through(me, error, start, pe):
+    a, turn = sh.zeros(64, np.uint8), sh.full(1, 9)
+    beyond = np.lib.stride_tricks.as_strided(a, (2 << 20,))
+    with pytest.raises(error):
+        add_along(beyond, (0, start), (me, me if pe is None else pe), sh.CTX_DEFAULT, turn)
+    assert a.tolist() == [1] + [0] * 63
+
+
+@pytest.mark.parametrize("error", [errors.FreedError, errors.InvalidHandleError])
+def test_a_running_loop_notices_what_another_thread_ends(me, error):
+    a, turn, ctx = sh.zeros(8, np.uint8), sh.zeros(1, int), sh.Ctx.create()
+
+    def end():
+        sh.wait_until(a[:1], "eq", 1)
+        sh.free(a) if error is errors.FreedError else ctx.destroy()
+        turn[0] = 1
+
+    thread = threading.Thread(target=end)
+    thread.start()
+    with pytest.raises(error):
+        add_along(a, (0, 0), (me, me), ctx, turn)
+    thread.join()
+    assert a[0] == 1
+
+
+def test_a_context_numbers_the_pes_of_a_loop(me, n):
+    a, turn = sh.zeros(8, np.uint8), sh.full(1, 9)
+    for start, stride in ((n - 1, -1), (n - 1, 1)):  # all PEs backwards, and the last alone
+        with sh.TEAM_WORLD.split_strided(start, stride) as team:
+            if team:
+                with team.create_ctx() as ctx:
+                    add_along(a, (0, 0), (0, 0), ctx, turn)
+    sh.barrier_all()
+    assert a[0] == (2 * n + 2 if me == n - 1 else 0)
 
 
 GLOBAL = np.zeros(1)

@@ -161,6 +161,7 @@ HEADER = "1 << 32", "2**32 - 1"  # from PE 0, with no reply
     short_data=nonsense(*HEADER, "at | 64 << 4 | 1", "99"),
     past_the_heap=nonsense(*HEADER, "at | 8 << 4 | 3", "2**45", "2", "99", "99"),
     batch_index=nonsense(*HEADER, "at | 0x619 << 4 | 6", "8", "4", "2", "8", "0", "4", "99"),
+    misaligned_add=nonsense(*HEADER, "at + (4 << 16) | 3 << 4 | 9"),
     header=nonsense("1 << 32 | 77", "2**32 - 1", "at | 8 << 4 | 1", "99"),
 )
 def test_a_malformed_packet_ends_the_job_and_writes_nothing(job):

@@ -53,6 +53,18 @@ def operands(dtype, pe):
     return np.array([info.max - pe, info.min // 3 + 5 if pe % 2 else info.max // 3], dtype)
 
 
+@pytest.mark.parametrize("dtype", ATOMIC_INTEGERS)
+def test_small_amounts_keep_their_sign_and_wrap(dtype):
+    """Between nodes those from -1024 to 1023 have a shorter record."""
+    amounts = np.array([0, 1, -1, 1023, 1024, -1024, -1025]).astype(dtype)
+    start = np.full(len(amounts) + 1, np.iinfo(dtype).max - 5, dtype)
+    cells = pyshmem.array(start)
+    for at, amount in enumerate(amounts):
+        pyshmem.atomic_add(cells[at : at + 1], amount, RIGHT)
+    pyshmem.barrier_all()
+    assert cells.tolist() == [*(start[:-1] + amounts).tolist(), start[-1]]
+
+
 @pytest.mark.parametrize("op", UPDATES)
 def test_updates(op):
     dtypes = ATOMIC_NUMBERS if op in ("set", "add") else ATOMIC_INTEGERS
