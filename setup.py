@@ -52,18 +52,20 @@ if os.environ.get("PYSHMEM_SKIP_COMPILING"):
     extensions = []
 jobs = min(8, len(os.sched_getaffinity(0)))
 
-setup(
-    ext_modules=cythonize(
-        extensions,
-        build_dir="build/cython",
-        nthreads=jobs,
-        shared_utility_qualified_name=SHARED,
-        compiler_directives={
-            "binding": True,
-            "cdivision": True,
-            "auto_pickle": False,
-            "freethreading_compatible": True,  # or importing pyshmem would turn the GIL back on
-        },
-    ),
-    options={"build_ext": {"parallel": jobs}},
-)
+# From Python 3.14, each of Cython's worker processes imports this file.
+if __name__ == "__main__":
+    setup(
+        ext_modules=cythonize(
+            extensions,
+            build_dir="build/cython",
+            nthreads=jobs,
+            shared_utility_qualified_name=SHARED,
+            compiler_directives={
+                "binding": True,
+                "cdivision": True,
+                "auto_pickle": False,
+                "freethreading_compatible": True,  # or importing pyshmem would turn the GIL back on
+            },
+        ),
+        options={"build_ext": {"parallel": jobs}},
+    )

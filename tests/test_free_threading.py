@@ -22,7 +22,9 @@ pyshmem.init()
 for package in (pyshmem, scoll):
     folder = pathlib.Path(package.__file__).parent
     for path in folder.rglob("*.so"):
-        importlib.import_module(".".join(path.relative_to(folder.parent).parts).split(".cpython")[0])
+        name = ".".join(path.relative_to(folder.parent).parts).split(".cpython")[0]
+        if not name.startswith("pyshmem.numba"):  # which only Numba loads
+            importlib.import_module(name)
 print(sys._is_gil_enabled())
 """
     job = jobs.script(code, None)
