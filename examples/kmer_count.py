@@ -1,7 +1,8 @@
 """Counting the k-mers of a genome in a hash table that is spread over the PEs. Needs Numba.
 
 A PE claims a slot for a k-mer with compare-and-swap, wherever the slot is, and tries the next one
-if another k-mer has it. The owners take no part.
+if another k-mer has it. The owners take no part. That suits a table which is read while it grows.
+Where all the k-mers are known at once, it is quicker to ``exchange`` them and let the owners count.
 """
 
 import numba
