@@ -23,6 +23,7 @@ cdef Bounds *plain_block(Context *context, char *word) noexcept nogil
 cdef uint64_t load_word(char *word, size_t size) noexcept nogil
 cdef int put_word(Context *context, char *target, uint64_t bits, size_t size, int64_t pe) noexcept nogil
 cdef int get_word(Context *context, char *source, uint64_t *bits, size_t size, int64_t pe) noexcept nogil
+cdef int get_word_nbi(Context *context, char *target, char *source, size_t size, int64_t pe) noexcept nogil
 cdef int atomic(
     Context *context, char *target, int op, int type, uint64_t value, uint64_t expected,
     char *old, bint blocking, int64_t pe,

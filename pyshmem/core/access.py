@@ -301,6 +301,21 @@ def get_word(
     return status
 
 
+def get_word_nbi(
+    context: pointer[Context], target: p_char, source: p_char, size: size_t, pe: int64_t
+) -> cython.int:
+    """Get such an element. After ``IN_PROGRESS`` it is written by the next quiet."""
+    place = declare(Place)
+    status: cython.int = _find_word(context, source, size, pe, GETS, b"source", address(place))
+    if status != OK:
+        return status
+    if not place.near:
+        return records.get_word_nbi(address(place.far), target, size)
+    move_bytes(target, place.near, size)
+    thread_fence(ACQUIRE)
+    return OK
+
+
 def atomic(
     context: pointer[Context],
     target: p_char,

@@ -39,6 +39,7 @@ cdef struct Grant:
 
 ctypedef int (*PutWord)(void *ctx, char *target, uint64_t bits, size_t size, int64_t pe) noexcept nogil
 ctypedef int (*GetWord)(void *ctx, char *source, uint64_t *bits, size_t size, int64_t pe) noexcept nogil
+ctypedef int (*GetWordNbi)(void *ctx, char *target, char *source, size_t size, int64_t pe) noexcept nogil
 ctypedef int (*Atomic)(void *ctx, char *target, int op, int type, uint64_t value, uint64_t cond, char *old, bint blocking, int64_t pe) noexcept nogil
 
 cdef struct Table:
@@ -56,6 +57,7 @@ cdef struct Table:
 
     PutWord put_word
     GetWord get_word
+    GetWordNbi get_word_nbi
     Atomic atomic
     int (*grant)(void *ctx, char *word, Grant *grant) noexcept nogil
     int (*transfer)(void *ctx, bint putting, Array *target, Array *source, void *dtype, int64_t size, bint blocking, int64_t pe) noexcept nogil

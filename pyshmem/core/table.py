@@ -13,7 +13,14 @@ from cython import cast
 from cython.cimports.pyshmem.core import access, entries, failures
 
 if TYPE_CHECKING:
-    from cython.cimports.pyshmem.core.table import TABLE_VERSION, Atomic, GetWord, PutWord, table
+    from cython.cimports.pyshmem.core.table import (
+        TABLE_VERSION,
+        Atomic,
+        GetWord,
+        GetWordNbi,
+        PutWord,
+        table,
+    )
 
 table.version = TABLE_VERSION
 table.raise_for = failures.raise_for
@@ -24,6 +31,7 @@ table.n_pes = entries.n_pes
 # The calls on single words are the core's own, with nothing in between.
 table.put_word = cast(PutWord, access.put_word)
 table.get_word = cast(GetWord, access.get_word)
+table.get_word_nbi = cast(GetWordNbi, access.get_word_nbi)
 table.atomic = cast(Atomic, access.atomic)
 table.grant = entries.grant
 table.transfer = entries.transfer

@@ -87,6 +87,18 @@ def store(call: JitCall, word: Any, bits: Any) -> None:
     builder.store_atomic(builder.trunc(bits, type), word, "monotonic", type.width // 8)
 
 
+def load_private(call: JitCall, data: Any, size: int) -> Any:
+    """Return the bits of an element of the caller's, which may be misaligned."""
+    word = call.builder.bitcast(data, ir.IntType(8 * size).as_pointer())
+    return call.builder.zext(call.builder.load(word, align=1), WORD)
+
+
+def store_private(call: JitCall, data: Any, bits: Any, size: int) -> None:
+    """Write the low bytes of ``bits`` to such an element."""
+    builder, type = call.builder, ir.IntType(8 * size)
+    builder.store(builder.trunc(bits, type), builder.bitcast(data, type.as_pointer()), align=1)
+
+
 def has_instruction(op: Any, floats: bool) -> bool:
     """Tell whether ``update`` can do an atomic. ``op`` may be known only at run time."""
     return isinstance(op, int) and (

@@ -43,19 +43,43 @@ def _transfer(putting: bool, blocking: bool, call: JitCall) -> None:
     single = builder.and_(call.is_equal(there.nitems, 1), call.is_equal(here.nitems, 1))
     with builder.if_else(single) as (one, several):
         with one:
-            word = builder.bitcast(there.data, POINTER)
-            with direct.near_or_else(call, word, size) as (copy, near, otherwise):
-                with near:
-                    own = builder.bitcast(here.data, copy.type)
-                    if putting:
-                        direct.store(call, copy, builder.zext(builder.load(own, align=1), WORD))
-                    else:
-                        bits = builder.trunc(direct.load(call, copy), copy.type.pointee)
-                        builder.store(bits, own, align=1)
-                with otherwise:
-                    through_the_table()
+            word, own = builder.bitcast(there.data, POINTER), here.data
+            if putting:
+                _put_word(call, word, direct.load_private(call, own, size), size)
+            elif blocking:
+                direct.store_private(call, own, _get_word(call, word, size), size)
+            else:
+                _get_word_nbi(call, own, word, size)
         with several:
             through_the_table()
+
+
+def _put_word(call: JitCall, word: Any, bits: Any, size: int) -> None:
+    with direct.near_or_else(call, word, size) as (copy, near, otherwise):
+        with near:
+            direct.store(call, copy, bits)
+        with otherwise:
+            call.checked("put_word", call.handle("ctx"), word, bits, size, call.integer("pe"))
+
+
+def _get_word(call: JitCall, word: Any, size: int) -> Any:
+    bits, got = (cgutils.alloca_once(call.builder, WORD) for _ in range(2))
+    with direct.near_or_else(call, word, size) as (copy, near, otherwise):
+        with near:
+            call.builder.store(direct.load(call, copy), bits)
+        with otherwise:  # a place of its own, so that ``bits`` can be a register
+            call.checked("get_word", call.handle("ctx"), word, got, size, call.integer("pe"))
+            call.builder.store(call.builder.load(got), bits)
+    return call.builder.load(bits)
+
+
+def _get_word_nbi(call: JitCall, own: Any, word: Any, size: int) -> None:
+    with direct.near_or_else(call, word, size) as (copy, near, otherwise):
+        with near:
+            direct.store_private(call, own, direct.load(call, copy), size)
+        with otherwise:
+            ctx, pe = call.handle("ctx"), call.integer("pe")
+            call.settle(call.invoke("get_word_nbi", ctx, own, word, size, pe), "target")
 
 
 def _transfer_blocks(putting: bool, call: JitCall) -> None:
@@ -94,12 +118,7 @@ def _type_p(given: Types) -> Any:
 def _p(call: JitCall) -> None:
     type, word = call.types["target"].dtype, call.single("target")
     if size := _word_size(type):
-        bits = call.bits("value", type)
-        with direct.near_or_else(call, word, size) as (copy, near, otherwise):
-            with near:
-                direct.store(call, copy, bits)
-            with otherwise:
-                call.checked("put_word", call.handle("ctx"), word, bits, size, call.integer("pe"))
+        _put_word(call, word, call.bits("value", type), size)
     else:
         data = call.context.get_value_as_data(call.builder, type, call.number("value", type))
         _move_element(call, True, "target", call.stored(data))
@@ -114,13 +133,7 @@ def _type_g(given: Types) -> Any:
 def _g(call: JitCall) -> Any:
     word = call.single("source")
     if size := _word_size(call.result):
-        element, got = (cgutils.alloca_once(call.builder, WORD) for _ in range(2))
-        with direct.near_or_else(call, word, size) as (copy, near, otherwise):
-            with near:
-                call.builder.store(direct.load(call, copy), element)
-            with otherwise:  # a place of its own, so that ``element`` can be a register
-                call.checked("get_word", call.handle("ctx"), word, got, size, call.integer("pe"))
-                call.builder.store(call.builder.load(got), element)
+        element = call.stored(_get_word(call, word, size))
     else:
         element = cgutils.alloca_once(call.builder, call.context.get_data_type(call.result))
         _move_element(call, False, "source", element)
@@ -185,8 +198,7 @@ def _atomic(op: Any, call: JitCall) -> Any:
                 held = direct.update(call, copy, op, bits, cond)
                 builder.store(held, result)
                 if later:
-                    fetch = builder.bitcast(old, copy.type)
-                    builder.store(builder.trunc(held, copy.type.pointee), fetch, align=1)
+                    direct.store_private(call, old, held, type.bitwidth // 8)
             with otherwise:
                 through_the_table()
     else:

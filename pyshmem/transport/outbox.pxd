@@ -65,7 +65,9 @@ cdef void lock(Outbox *outbox) noexcept nogil
 cdef void unlock(Outbox *outbox) noexcept nogil
 cdef Stream *stream_to(Outbox *outbox, int pe) noexcept nogil
 cdef bint try_reserve(Outbox *outbox, int pe, Py_ssize_t nbytes, Fetch *fetch, Room *room) noexcept nogil
-cdef bint append(Outbox *outbox, int pe, uint64_t head, uint64_t word, Py_ssize_t nbytes) noexcept nogil
+cdef bint append(
+    Outbox *outbox, int pe, uint64_t head, uint64_t word, Py_ssize_t nbytes, Fetch *fetch
+) noexcept nogil
 cdef void commit(Outbox *outbox, Room *room, bint urgent) noexcept nogil
 cdef void commit_bulk(Outbox *outbox, Room *room, char *data, Py_ssize_t nbytes, bint getting) noexcept nogil
 cdef void send(Outbox *outbox, Stream *stream, bint asking) noexcept nogil

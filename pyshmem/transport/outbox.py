@@ -20,7 +20,7 @@ import cython
 from cython import NULL, Py_ssize_t, address, cast, declare, p_char, pointer, size_t, sizeof
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.libc.stdlib import calloc, free
-from cython.cimports.libc.string import memset
+from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.pyshmem.transport.link import allocate, completed, end_job, link, succeed
 from cython.cimports.pyshmem.transport.shared_memory import move_bytes
 from cython.cimports.pyshmem.transport.view import move_run
@@ -168,28 +168,34 @@ def try_reserve(
     room.words = cast(pointer[uint64_t], _bytes(packet) + packet.used)
     packet.used += nbytes
     if fetch:
-        _fetch(packet, packet.fetches)[0] = fetch[0]
-        packet.fetches += 1
-        packet.reply += reply
+        _expect(packet, fetch, reply)
     return True
 
 
 def append(
-    outbox: pointer[Outbox], pe: cython.int, head: uint64_t, word: uint64_t, nbytes: Py_ssize_t
+    outbox: pointer[Outbox],
+    pe: cython.int,
+    head: uint64_t,
+    word: uint64_t,
+    nbytes: Py_ssize_t,
+    fetch: pointer[Fetch],
 ) -> cython.bint:
     """Add a record of one or two words to the open packet, or return False if that is not all.
 
     This is the short way for streams of small records, in place of ``try_reserve`` and ``commit``.
+    A ``fetch`` is of one word at most.
     """
     if unlikely(swap(address(outbox.locked), 1, ACQUIRE)):
         return False
     stream: pointer[Stream] = outbox.streams[pe] if outbox.streams else NULL
     packet: pointer[Packet] = stream.open if stream and not stream.windowed else NULL
-    fits: cython.bint = packet and _fits(packet, 16)
+    fits: cython.bint = packet and _fits(packet, 16) and packet.reply + 8 <= link.packet_size
     if likely(fits):
         words: pointer[uint64_t] = cast(pointer[uint64_t], _bytes(packet) + packet.used)
         words[0], words[1] = head, word
         packet.used += nbytes
+        if fetch:
+            _expect(packet, fetch, 8)
     unlock(outbox)
     return fits
 
@@ -339,7 +345,9 @@ def _finish_oldest(outbox: pointer[Outbox], stream: pointer[Stream]) -> cython.b
     index: cython.int
     for index in range(packet.fetches):
         fetch: pointer[Fetch] = _fetch(packet, index)
-        if fetch.data:
+        if fetch.data and fetch.count == 1 and fetch.size == 8:  # the commonest needs no call
+            memcpy(fetch.data, reply, 8)
+        elif fetch.data:
             move_run(fetch.data, fetch.step, reply, fetch.size, fetch.count, fetch.size)
         reply += fetch.count * fetch.size + 7 & -8
     stream.confirmed = max(stream.confirmed, packet.confirms)
@@ -361,6 +369,17 @@ def _fits(packet: pointer[Packet], nbytes: Py_ssize_t) -> cython.bint:
     """Tell whether a packet has room for a record, and for a ``Fetch`` with it."""
     needed: Py_ssize_t = packet.used + nbytes + (packet.fetches + 1) * sizeof(Fetch)
     return needed <= link.packet_size
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _expect(packet: pointer[Packet], fetch: pointer[Fetch], nbytes: Py_ssize_t) -> cython.void:
+    """Note where the next ``nbytes`` of a packet's reply go."""
+    _fetch(packet, packet.fetches)[0] = fetch[0]
+    packet.fetches += 1
+    packet.reply += nbytes
 
 
 @cython.cfunc

@@ -19,6 +19,7 @@ cdef enum:
 
 cdef int put_bytes(Destination *to, char *data, Py_ssize_t nbytes) noexcept nogil
 cdef int put_word(Destination *to, uint64_t bits, Py_ssize_t size) noexcept nogil
+cdef int get_word_nbi(Destination *of, char *target, Py_ssize_t size) noexcept nogil
 cdef int update(Destination *to, int op, int type, uint64_t value) noexcept nogil
 cdef int put(Destination *to, View *target, View *source, bint blocking) noexcept nogil
 cdef int get(Destination *of, View *target, View *source, bint blocking) noexcept nogil

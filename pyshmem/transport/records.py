@@ -74,7 +74,13 @@ def put_bytes(to: pointer[Destination], data: p_char, nbytes: Py_ssize_t) -> cyt
 
 def put_word(to: pointer[Destination], bits: uint64_t, size: Py_ssize_t) -> cython.int:
     """Put the low ``size`` bytes of a word."""
-    return _short(to, _head(to.offset, size, wire.PUT_BYTES), bits, 16)
+    return _short(to, _head(to.offset, size, wire.PUT_BYTES), bits, 16, NULL)
+
+
+def get_word_nbi(of: pointer[Destination], target: p_char, size: Py_ssize_t) -> cython.int:
+    """Ask for up to 8 bytes."""
+    fetch: Fetch = Fetch(data=target, step=size, count=1, size=size)
+    return _short(of, _head(of.offset, size, wire.GET_BYTES), 0, 8, address(fetch)) or IN_PROGRESS
 
 
 def update(
@@ -83,8 +89,9 @@ def update(
     """Do an atomic that neither compares nor fetches. Counting takes only half the bytes."""
     amount: int64_t = cast(int64_t, value) if type & 1 else cast(int32_t, value)
     if op == ADD and type < FLOAT32 and -1024 <= amount < 1024:
-        return _short(to, _head(to.offset, 2 * amount & 0xFFF | type & 1, wire.SMALL_ADD), 0, 8)
-    return _short(to, _head(to.offset, op | type << 4, wire.ATOMIC), value, 16)
+        detail: uint64_t = 2 * amount & 0xFFF | type & 1
+        return _short(to, _head(to.offset, detail, wire.SMALL_ADD), 0, 8, NULL)
+    return _short(to, _head(to.offset, op | type << 4, wire.ATOMIC), value, 16, NULL)
 
 
 @cython.cfunc
@@ -92,12 +99,16 @@ def update(
 @cython.nogil
 @cython.exceptval(check=False)
 def _short(
-    to: pointer[Destination], head: uint64_t, word: uint64_t, nbytes: Py_ssize_t
+    to: pointer[Destination],
+    head: uint64_t,
+    word: uint64_t,
+    nbytes: Py_ssize_t,
+    fetch: pointer[Fetch],
 ) -> cython.int:
-    if append(to.outbox, to.pe, head, word, nbytes):
+    if append(to.outbox, to.pe, head, word, nbytes, fetch):
         return OK
     room = declare(Room)
-    status: cython.int = reserve(to.outbox, to.pe, nbytes, NULL, address(room), False)
+    status: cython.int = reserve(to.outbox, to.pe, nbytes, fetch, address(room), False)
     if status == OK:
         room.words[0] = head
         if nbytes == 16:

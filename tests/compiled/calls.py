@@ -182,6 +182,31 @@ def test_single_words_of_several_arrays(right, dtype):
 
 
 @jit
+def one_by_one(copy, got, started, table, index, pe):
+    for i, j in enumerate(index):
+        sh.get_nbi(started[i : i + 1], table[j : j + 1], pe)
+        sh.put_nbi(copy[i : i + 1], table[j : j + 1], pe)
+    for i, j in enumerate(index[: len(got)]):
+        sh.get(got[i : i + 1], table[j : j + 1], pe)
+    sh.barrier_all()
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "c8"])
+def test_more_single_elements_than_a_packet_holds(me, left, right, dtype):
+    tables = np.random.default_rng(0).integers(100, size=(sh.n_pes(), 50)).astype(dtype)
+    index = np.random.default_rng(1).integers(50, size=20_001)
+    copy, got, started = (
+        sh.zeros(len(index), dtype),
+        np.zeros(9, dtype),
+        np.zeros_like(index, dtype),
+    )
+    one_by_one(copy, got, started, sh.array(tables[me]), index, right)
+    assert (started == tables[right, index]).all()
+    assert (got == tables[right, index[:9]]).all()
+    assert (copy == tables[left, index]).all()
+
+
+@jit
 def signals(data, signal, left, right):
     sh.put_signal(data[:2], np.full(2, left), right, signal, 5, sh.SIGNAL_SET)
     first = sh.signal_wait_until(signal, sh.CMP_EQ, 5)
