@@ -3,12 +3,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cython
 import numpy as np
-from cython import NULL, address, cast, declare
+from cython import NULL, Py_ssize_t, address, cast, declare, p_char
 from cython.cimports import numpy as cnp
+from cython.cimports.cpython.long import PyLong_AsLongLongAndOverflow
+from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.pyshmem.arguments import (
     batches,
     checks,
@@ -29,6 +31,9 @@ from pyshmem import errors
 from pyshmem.arguments.conversion import converted
 from pyshmem.arguments.foreign import is_array
 
+if TYPE_CHECKING:
+    from cython.cimports.pyshmem.arguments.indexing import PyArray_Scalar
+
 cnp.import_array()
 
 _UNREAD = "a remote array has no value until it is indexed, as in remote(a, pe)[...]"
@@ -45,14 +50,15 @@ def pointer_to(given: object, pe: cython.int, name: str) -> object:
     """Return a PE's copy of a symmetric array, or None if that is on another node."""
     array: cnp.ndarray = checks.readable(given, name)
     block = symmetric.block_of(array, name)
-    return _near(uneven.as_on(array, pe, name), block, pe)
+    return _near(uneven.as_on(array, pe, name), block, pe, True)
 
 
 @cython.cfunc
-def _near(array: cnp.ndarray, block: Block, pe: cython.int) -> object:
+def _near(array: cnp.ndarray, block: Block, pe: cython.int, lasting: cython.bint) -> object:
     place = declare(access.Place)
     access.find(NULL, pe, cnp.PyArray_BYTES(array), address(place))
-    return shifted(array, place.near - cnp.PyArray_BYTES(array), block) if place.near else None
+    distance: Py_ssize_t = place.near - cnp.PyArray_BYTES(array)
+    return shifted(array, distance, block, lasting) if place.near else None
 
 
 def remote_of(a: object, pe: cython.int, ctx: object) -> object:
@@ -107,6 +113,13 @@ class Remote:
         return np.asarray(self[...], dtype)
 
     def __getitem__(self, key: Any) -> Any:
+        word: p_char = self.word_at(key)
+        if word:
+            context: Context = _by_job_number(self.ctx)
+            bits: uint64_t = 0
+            size: Py_ssize_t = self.array.descr.itemsize
+            raise_for(access.get_word(address(context), word, address(bits), size, self.pe))
+            return PyArray_Scalar(address(bits), self.array.descr, None)
         key = _plain_key(key)
         there = self.direct()
         if there is not None:
@@ -119,6 +132,8 @@ class Remote:
         return result[()] if scalar else result
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        if self.put_word(key, value):
+            return
         key = _plain_key(key)
         checks.writable(self.array, "a")
         there = self.direct()
@@ -156,6 +171,48 @@ class Remote:
         self.transfer(True, part, values)
 
     @cython.cfunc
+    @cython.exceptval(check=False)
+    def word_at(self, key: object) -> p_char:
+        """Return the address of the one 32- or 64-bit number that a key of ints selects, or NULL.
+
+        Such an access takes the way of ``p`` and ``g``. Any mistake is left for NumPy to name.
+        """
+        axes: cython.int = cnp.PyArray_NDIM(self.array)
+        is_tuple: cython.bint = type(key) is tuple
+        if (len(cast(tuple, key)) if is_tuple else 1) != axes:
+            return NULL
+        word: p_char = cnp.PyArray_BYTES(self.array)
+        overflow: cython.int = 0
+        axis: cython.int
+        for axis in range(axes):
+            given = cast(tuple, key)[axis] if is_tuple else key
+            if type(given) is not int:
+                return NULL
+            index: Py_ssize_t = PyLong_AsLongLongAndOverflow(given, address(overflow))
+            length: Py_ssize_t = cnp.PyArray_DIM(self.array, axis)
+            if overflow or not -length <= index < length:
+                return NULL
+            word += (index + length if index < 0 else index) * cnp.PyArray_STRIDE(self.array, axis)
+        if numbers.plain_type(self.array.descr) < 0:
+            return NULL
+        return word if access.check_range(word, self.array.descr.itemsize, b"a") == 0 else NULL
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def put_word(self, key: object, value: object) -> cython.int:
+        """Assign a Python number to what ``word_at`` finds. Tell whether that was the case."""
+        type: cython.int = _word_type_for(self.array.descr, value)
+        word: p_char = self.word_at(key) if type >= 0 else NULL
+        if not word:
+            return False
+        checks.writable(self.array, "a")
+        context: Context = _by_job_number(self.ctx)
+        bits: uint64_t = numbers.to_bits(value, type, "value")
+        size: Py_ssize_t = self.array.descr.itemsize
+        raise_for(access.put_word(address(context), word, bits, size, self.pe))
+        return True
+
+    @cython.cfunc
     def checked(self, key: Any, value: Any) -> object:
         """Return a value that NumPy will assign without wrapping it, cutting it or unmasking it."""
         dtype: cnp.dtype = self.array.descr
@@ -163,8 +220,8 @@ class Remote:
             dtype = self.array[key].dtype
         if cnp.PyArray_CheckExact(value) and cast(cnp.ndarray, value).descr is dtype:
             return value
-        word: cython.int = numbers.plain_type(dtype)
-        if word >= 0 and (type(value) is int or (type(value) is float and word >= FLOAT32)):
+        word: cython.int = _word_type_for(dtype, value)
+        if word >= 0:
             numbers.to_bits(value, word, "value")
             return value
         array = converted(value, dtype, "value")
@@ -176,7 +233,7 @@ class Remote:
     def direct(self) -> object:
         """Return the array on the PE, if NumPy can do the work and nobody has to count it."""
         contexts.core_of(self.ctx)
-        there = _near(self.array, symmetric.block_of(self.array, "a"), self.pe)
+        there = _near(self.array, symmetric.block_of(self.array, "a"), self.pe, False)
         return None if state.traffic else there
 
     @cython.cfunc
@@ -218,6 +275,14 @@ class Remote:
         for axis, stride in zip(np.indices(array.shape, sparse=True), array.strides, strict=True):
             total = total + np.broadcast_to(axis * stride, array.shape)[key]
         return total
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _word_type_for(dtype: cnp.dtype, value: object) -> cython.int:
+    """Return the type of word that a dtype is, if a value is a Python number of its kind, or -1."""
+    word: cython.int = numbers.plain_type(dtype)
+    return word if type(value) is int or (type(value) is float and word >= FLOAT32) else -1
 
 
 @cython.cfunc

@@ -27,5 +27,5 @@ cdef class Block:
 cdef class PeerBase:
     cdef Block block
 
-cdef ndarray shifted(ndarray array, Py_ssize_t distance, Block block)
+cdef ndarray shifted(ndarray array, Py_ssize_t distance, Block block, bint lasting)
 cdef ndarray new_array(DType dtype, int ndim, npy_intp *shape, npy_intp *strides, void *data, int flags, object owner)

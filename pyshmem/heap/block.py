@@ -88,9 +88,12 @@ class PeerBase:
             self.block.distances.pop(cast(size_t, cast(p_void, self)), None)
 
 
-def shifted(array: ndarray, distance: Py_ssize_t, block: Block) -> ndarray:
-    """Make an array like ``array`` in the copy of its block that lies ``distance`` further on."""
-    owner: object = cast(object, PeerBase(block, distance)) if distance else block
+def shifted(array: ndarray, distance: Py_ssize_t, block: Block, lasting: cython.bint) -> ndarray:
+    """Make an array like ``array`` in the copy of its block that lies ``distance`` further on.
+
+    Only a ``lasting`` one may outlive the call that made it.
+    """
+    owner: object = cast(object, PeerBase(block, distance)) if distance and lasting else block
     return new_array(
         array.descr,
         cnp.PyArray_NDIM(array),
