@@ -8,7 +8,7 @@ import numba
 import numpy as np
 
 import pyshmem
-from examples.kmer_count import EMPTY, K, home
+from examples.kmer_count import EMPTY, K, home, insert
 
 jit = numba.njit(cache=True)
 
@@ -118,9 +118,4 @@ def kmers_into_buckets(buckets, counts, reads):
 def count_own_kmers(table, buckets, counts):
     table[:, 0], table[:, 1] = EMPTY, 0
     for pe, count in enumerate(counts):
-        for kmer in buckets[pe, :count]:
-            _, at = home(kmer, 1, len(table))
-            while table[at, 0] not in (EMPTY, kmer):
-                at = at + 1 if at + 1 < len(table) else 0
-            table[at, 0] = kmer
-            table[at, 1] += 1
+        insert(table, buckets[pe, :count])

@@ -10,8 +10,8 @@ Two variants run where their package is installed, and give all sides a faster k
 ``heat-numba`` a compiled stencil, and ``fft-fftw`` the FFTW plans of mpi4py-fft. That package's
 own transform is a further peer of both FFTs.
 
-``kmer`` needs Numba. Its peer is no translation: it sends all k-mers to their owners in one call,
-and counts there without atomics. A size is the bytes of one PE's k-mers.
+``kmer`` needs Numba. Its peer is no translation: it sends all k-mers to their owners in one call.
+Bucketing the k-mers counts as communication. A size is the bytes of one PE's k-mers.
 """
 
 from collections.abc import Callable, Iterator
@@ -39,7 +39,7 @@ SIZES = {"sort": [4_000, 400_000, 8_000_000], "cg": [8_000, 160_000]}
 SIZES |= {"heat": _HEAT_SIZES, "fft": _FFT_SIZES}
 if find_spec("numba"):
     SIZES["heat-numba"] = _HEAT_SIZES
-    SIZES["kmer"] = [800, 8_000, 400_000, 8_000_000]
+    SIZES["kmer"] = [8_000, 50_000, 400_000, 8_000_000]
 if find_spec("mpi4py_fft"):
     SIZES["fft-fftw"] = _FFT_SIZES
 
@@ -139,10 +139,12 @@ def _kmer(side: str, kernel: str, size: int, wrap: Wrap, stack: ExitStack) -> Pr
     count = max(1, size // 8 // in_read)
     length = example.READ_LENGTH + count * in_read * PES // 4  # each k-mer is read about 4 times
     reads, shape = example.reads_of(ME, count, length), (example.slots_for(length, PES), 2)
-    table = (allocator(pyshmem, stack) if side == OURS else np.zeros)(shape, np.int64)
+    zeros = allocator(pyshmem, stack) if side == OURS else np.zeros
+    table = zeros(shape, np.int64)
     if side == OURS:
-        count_kmers = wrap(example.count_kmers)
-        return lambda: count_kmers(table, reads) or table
+        inbox, filled = zeros(example.room_for(reads), np.int64), zeros(1, np.int64)
+        send = partial(wrap(example.send_kmers), inbox, filled, reads)
+        return lambda: send() or example.count_inbox(table, inbox, filled) or table
     sent, received = np.zeros((2, PES, count * in_read), np.int64)
     sent_counts, counts = np.zeros((2, PES), np.int64)
     starts = list(range(0, sent.size, sent.shape[1]))
