@@ -21,6 +21,7 @@ SHMEM4PY = {
     "BENCHMARK_SHMEM4PY": "1",
     "SHMEM_SYMMETRIC_HEAP_SIZE": "1G",
     "OMPI_MCA_osc": "sm,ucx",  # without ucx, Open MPI's OpenSHMEM crashes at exit
+    "MPI4PY_RC_THREAD_LEVEL": "serialized",  # and it aborts if a second thread calls MPI
 }
 
 
