@@ -318,8 +318,8 @@ def test_collectives_on_numbers(me, n):
 
 @jit
 def start_put(far, near, pe):
-    sh.put_nbi(far, near, pe)
-    sh.put_nbi(far, near + 0, pe)
+    sh.put_nbi(far[0], near + 0, pe)
+    sh.put_nbi(far[1], near, pe)  # last, since a later put may find it finished and let it go
     return np.full(near.size, -1.0).sum()  # which would get the temporary array's memory
 
 
@@ -329,7 +329,7 @@ def finish():
 
 
 def test_a_source_lives_until_quiet_and_no_longer(me, left, right):
-    far, near = sh.zeros(200_000), np.full(200_000, float(me))
+    far, near = sh.zeros((2, 200_000)), np.full(200_000, float(me))
     start_put(far, near, right)
     alive = weakref.ref(near)
     del near
