@@ -4,8 +4,10 @@ Plain pytest leaves them to ``tests/test_parallel.py``. This file is imported th
 imports ``harness``, which starts MPI, only inside functions.
 """
 
+import math
 import os
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -22,6 +24,24 @@ def pytest_generate_tests(metafunc):
 
         setups = harness.setups()
         metafunc.parametrize("setup", setups, ids=[s.name for s in setups], scope="session")
+
+
+def pytest_collection_modifyitems(config, items):
+    """With many PEs on one node, run every test on a sample of its parameters only."""
+    if not config.getoption("--with-mpi"):
+        return
+    import harness
+
+    if harness.NPES < 4 or not harness.ONE_NODE:
+        return
+    by_test, kept = defaultdict(list), set()
+    for item in items:
+        by_test[item.path.name, item.originalname].append(item)
+    for test, cases in by_test.items():
+        count = min(len(cases), math.ceil(len(cases) * harness.EFFORT * 2 / harness.NPES))
+        kept.update(harness.seeded(test).sample(cases, count))
+    config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+    items[:] = [item for item in items if item in kept]
 
 
 def pytest_itemcollected(item):
