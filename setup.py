@@ -52,7 +52,7 @@ if os.environ.get("PYSHMEM_SKIP_COMPILING"):
     extensions = []
 jobs = min(8, len(os.sched_getaffinity(0)))
 
-# From Python 3.14, each of Cython's worker processes imports this file.
+# Each of Cython's worker processes imports this file.
 if __name__ == "__main__":
     setup(
         ext_modules=cythonize(

@@ -6,13 +6,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from statistics import geometric_mean
-from typing import TypeVar
 
 OURS = "pyshmem"
 NEAR = 0.27  # µs; from Python, cores that share a cache answer in about 0.13, others in about 0.47
-
-Item = TypeVar("Item")
-Key = TypeVar("Key")
 
 
 @dataclass
@@ -38,7 +34,7 @@ class Row:
         """How many times better pyshmem is than `peer`, or than the best of the peers."""
         return _ratio(self.values, [peer] if peer else self.peers)
 
-    def used(self) -> "Row":
+    def used(self) -> Row:
         """Give the same cell with the rewriting and reading on the clock, where it has any."""
         return replace(self, values=self.with_use or self.values)
 
@@ -70,7 +66,7 @@ def load(path: Path) -> list[Row]:
     return [Row(**fields) for fields in json.loads(path.read_text(encoding="utf-8"))]
 
 
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+def grouped[Item, Key](items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

@@ -3,18 +3,16 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from scoll.errors import ConfigError
-
-T = TypeVar("T")
 
 _MCA_PREFIX = "OMPI_MCA_"
 _TRUE = ("1", "true", "yes", "on")
 _FALSE = ("0", "false", "no", "off")
 
 
-class Param(Generic[T]):
+class Param[T]:
     """One setting.
 
     ``name`` is its environment variable. ``parse`` turns text into a value, or raises a
@@ -46,7 +44,7 @@ class Settings:
             if entry.text.strip()
         }
 
-    def __getitem__(self, param: Param[T]) -> T:
+    def __getitem__[T](self, param: Param[T]) -> T:
         entry = self._entries.get(param.name)
         if entry is None:
             return param.default

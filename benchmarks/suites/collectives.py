@@ -60,7 +60,7 @@ class Case:
     root: str = "moving"
 
     @classmethod
-    def parse(cls, op: str, size: int) -> "Case":
+    def parse(cls, op: str, size: int) -> Case:
         name, *words = op.split(":")
         fields = dict.fromkeys(MPI_OPS, "reduction") | dict.fromkeys(FORMS, "form")
         fields["fixed"] = "root"
@@ -143,7 +143,7 @@ def _mpi_calls(case: Case, comm: MPI.Intracomm, t: np.ndarray, s: np.ndarray) ->
 def _mpi_reduces(dtype: str) -> bool:
     try:
         MPI.SUM.Reduce_local(np.zeros(1, dtype), np.zeros(1, dtype))
-    except (MPI.Exception, KeyError, ValueError):
+    except MPI.Exception, KeyError, ValueError:
         return False
     return True
 

@@ -16,7 +16,7 @@ heap, up to a 32nd of it or 1 GiB. ``hints`` are accepted, and change nothing.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import SupportsIndex, TypeVar
+from typing import SupportsIndex
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -48,7 +48,6 @@ __all__ = [
 ]
 
 Shape = SupportsIndex | Sequence[SupportsIndex]
-Memory = TypeVar("Memory", Array, memoryview)
 
 
 def new_array(
@@ -251,7 +250,7 @@ def fromalloc(
     return constructors.view(mem, shape, dtype, order)
 
 
-def realloc(mem: Memory, shape: Shape) -> Memory:
+def realloc[Memory: (Array, memoryview)](mem: Memory, shape: Shape) -> Memory:
     """Free ``mem`` and return an array, or a raw block, of the same kind and another size.
 
     It starts with as many of the old elements, in C order, as fit. The rest is zero.

@@ -1,7 +1,7 @@
 """The types in public signatures."""
 
 from collections.abc import Callable
-from typing import Any, Protocol, SupportsIndex, TypeAlias, TypeVar
+from typing import Any, Protocol, SupportsIndex, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,18 +21,18 @@ class SupportsDLPack(Protocol):
     def __dlpack_device__(self) -> Any: ...
 
 
-Array: TypeAlias = NDArray[Any]
-Buffer: TypeAlias = NDArray[Any] | memoryview | bytearray | bytes | SupportsArray | SupportsDLPack
-Values: TypeAlias = ArrayLike | SupportsDLPack
-Index: TypeAlias = SupportsIndex
-Op: TypeAlias = OP | str | np.ufunc | Callable[[Any, Any], object]
-Pair: TypeAlias = tuple[Array, Array]
+type Array = NDArray[Any]
+type Buffer = NDArray[Any] | memoryview | bytearray | bytes | SupportsArray | SupportsDLPack
+type Values = ArrayLike | SupportsDLPack
+type Index = SupportsIndex
+type Op = OP | str | np.ufunc | Callable[[Any, Any], object]
+type Pair = tuple[Array, Array]
 
 # These carry the type of a collective's value over to its result.
 Element = TypeVar("Element", bound=np.generic)
 Scalar = TypeVar("Scalar", bound=np.generic | complex)
 Sendable = TypeVar("Sendable", bound=Array | np.generic | complex | str | bytes)
 # Bools are left out of these, since their sum is of another type.
-_NotBool: TypeAlias = np.number[Any] | np.datetime64 | np.timedelta64 | np.flexible
+type _NotBool = np.number[Any] | np.datetime64 | np.timedelta64 | np.flexible
 Summand = TypeVar("Summand", bound=_NotBool)
 Operand = TypeVar("Operand", bound=NDArray[_NotBool] | _NotBool | complex | str | bytes)

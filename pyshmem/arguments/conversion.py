@@ -5,8 +5,6 @@ an integer also drops a fraction, a time its finer units, and text is parsed, al
 Nothing ever wraps, overflows to infinity or loses characters.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -51,7 +49,7 @@ def convert(value: Any, given: Array, dtype: np.dtype[Any], name: str, truncate:
             return result
     except errors.ShmemError:
         raise
-    except (OverflowError, ValueError, TypeError):
+    except OverflowError, ValueError, TypeError:
         pass
     huge = isinstance(value, int) and value.bit_length() > 256
     shown = "" if given.ndim or huge else f" ({value!r})"
@@ -79,7 +77,7 @@ def to_records(value: Any, dtype: Any, name: str, truncate: bool) -> Array:
                 result[field] = _to_field(items, inner, label, truncate)
     except errors.ShmemError:
         raise
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise errors.ValueRangeError(f"{name} does not have the fields of dtype {dtype}") from None
     return result
 

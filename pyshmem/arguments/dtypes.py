@@ -1,7 +1,5 @@
 """What the bytes of a dtype hold, how to name it to another PE, and where several dtypes meet."""
 
-from __future__ import annotations
-
 import ast
 import functools
 import importlib

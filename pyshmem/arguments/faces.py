@@ -4,8 +4,6 @@ A direction has -1, 0 or 1 for each axis. Towards it a PE sends its outermost in
 they land in the ghost cells that its neighbour has in the opposite direction.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator, Sequence

@@ -4,8 +4,6 @@ Another library offers its memory by the buffer protocol, DLPack or ``__array__`
 in that order. ``name`` is always the parameter's, for the message.
 """
 
-from __future__ import annotations
-
 import sys
 from typing import Any
 
@@ -38,7 +36,7 @@ def as_ndarray(given: Any, name: str, written: bool) -> NDArray[Any]:
         raise _no_array(given, name, ". For a single number use p, g, allreduce or bcast")
     try:
         return np.asarray(memoryview(given))
-    except (TypeError, ValueError, BufferError, NotImplementedError):
+    except TypeError, ValueError, BufferError, NotImplementedError:
         pass  # it has no buffer, or none of a format that NumPy knows
     _refuse_device(given, name)
     ways = [_by_dlpack] if _offers(given, "__dlpack__") else []
@@ -79,9 +77,9 @@ def _by_numpy(given: Any, name: str, written: bool) -> NDArray[Any]:
     if written and array.flags.writeable:
         try:
             again = given.__array__(copy=False)
-        except (TypeError, AttributeError):  # it is from before NumPy 2, or has only an interface
+        except TypeError, AttributeError:  # it is from before NumPy 2, or has only an interface
             again = np.asarray(given)
-        except (ValueError, RuntimeError):  # the protocol's way to say that it has to copy
+        except ValueError, RuntimeError:  # the protocol's way to say that it has to copy
             again = None
         _refuse_copy(array, again, given, name)
     return array

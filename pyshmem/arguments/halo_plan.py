@@ -4,8 +4,6 @@ core/halo.py describes the protocol. Both ends of a face work its way out from t
 a PE works out its neighbour's inbox as the neighbour does.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 from typing import Any, NamedTuple

@@ -142,7 +142,7 @@ class Remote:
         except errors.ShmemError:
             self.array[key]  # as in NumPy, a bad index is named first
             raise
-        # From version 2.5, NumPy's own assignment also copies the gaps between a record's fields.
+        # NumPy's own assignment would also copy the gaps between a record's fields.
         if there is not None and checks.field_runs(self.array.descr) is None:
             there[key] = value
             return

@@ -3,8 +3,6 @@
 They are kept in arrays of objects, and travel between PEs as text.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -8,8 +8,6 @@ PEs must have applied as many packets as they have sent. Only the last of those 
 the waits are. While rounds find the job alive, they grow rarer.
 """
 
-from __future__ import annotations
-
 import os
 import signal
 import sys

@@ -1,7 +1,5 @@
 """The waits of many PEs in a few bytes each, and whether they are a deadlock."""
 
-from __future__ import annotations
-
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Mapping

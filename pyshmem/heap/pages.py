@@ -4,8 +4,6 @@ The node's segment has a heap for each PE, ``stride`` apart, and then two things
 write: a count of the bytes that they have allocated, and a flag for each 64 KiB of the heaps.
 """
 
-from __future__ import annotations
-
 import bisect
 import ctypes
 import mmap

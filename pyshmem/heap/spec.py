@@ -1,7 +1,5 @@
 """What a PE asks of the heap, and for whom."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any

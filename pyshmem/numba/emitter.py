@@ -23,7 +23,7 @@ class HeldError(Exception):
     Compiled code can raise only classes that were known when it was compiled.
     """
 
-    def __new__(cls, place: str) -> "HeldError":
+    def __new__(cls, place: str) -> HeldError:
         error = support.take_held()
         if place:
             error.add_note(f"in compiled code, at {place}")

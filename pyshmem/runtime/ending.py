@@ -315,7 +315,7 @@ def _after(seconds: float, action: Callable[[], None]) -> threading.Timer:
     """Run ``action`` on a thread that does not keep the process alive."""
     timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), action)
     timer.daemon = True
-    with contextlib.suppress(RuntimeError):  # Python 3.12 starts no thread in an exit handler
+    with contextlib.suppress(RuntimeError):  # at the very end, no thread starts
         timer.start()
     return timer
 

@@ -6,15 +6,13 @@ the ``atexit`` handlers run.
 """
 
 import atexit
-import ctypes
 import dis
 import functools
-import gc
 import sys
 import threading
 from collections.abc import Callable
 from types import CodeType
-from typing import Any, NoReturn
+from typing import Any
 
 ErrorCallback = Callable[[BaseException], None]
 
@@ -22,12 +20,8 @@ ErrorCallback = Callable[[BaseException], None]
 def status_of(error: BaseException) -> int:
     """Return the status of a process that ends with ``error``, as a shell shows it."""
     if isinstance(error, SystemExit):
-        return _status_of_code(error.code)
+        return error.code % 256 if isinstance(error.code, int) else int(error.code is not None)
     return 130 if isinstance(error, KeyboardInterrupt) else 1
-
-
-def _status_of_code(code: object) -> int:
-    return code % 256 if isinstance(code, int) else int(code is not None)
 
 
 @functools.cache
@@ -68,47 +62,16 @@ def is_propagating(error: BaseException) -> bool:
 
 def on_system_exit(callback: Callable[[int], None]) -> None:
     """Call back with the status of a ``SystemExit`` that ends the script."""
-    script = _script()
-    if sys.version_info >= (3, 12):
-        monitoring = sys.monitoring
+    script, monitoring = _script(), sys.monitoring
 
-        def on_unwind(code: CodeType, offset: int, error: BaseException) -> None:
-            if code is script and isinstance(error, SystemExit):
-                callback(status_of(error))
+    def on_unwind(code: CodeType, offset: int, error: BaseException) -> None:
+        if code is script and isinstance(error, SystemExit):
+            callback(status_of(error))
 
-        tool = next(tool for tool in (4, 3, 5, 2, 1, 0) if not monitoring.get_tool(tool))
-        monitoring.use_tool_id(tool, "pyshmem")
-        monitoring.register_callback(tool, monitoring.events.PY_UNWIND, on_unwind)
-        monitoring.set_events(tool, monitoring.events.PY_UNWIND)
-    else:
-        _wrap_exit_code(callback)
-
-
-def _wrap_exit_code(callback: Callable[[int], None]) -> None:
-    """Do it for Python 3.11, where only a trace function, which slows all code, sees the exception.
-
-    The interpreter reads ``code`` from the ``SystemExit`` that ends the script, and at no other
-    time is that read with no Python frame below. So the attribute is wrapped. So is ``sys.exit``,
-    which can end the script without making the exception.
-    """
-    attributes = gc.get_referents(vars(SystemExit))[0]
-    original_code, original_exit = attributes["code"], sys.exit
-
-    def read(error: SystemExit) -> Any:
-        code = original_code.__get__(error)
-        if sys._getframe().f_back is None:
-            callback(_status_of_code(code))
-        return code
-
-    @functools.wraps(original_exit)
-    def exit(status: object = None, /) -> NoReturn:
-        raise SystemExit() if status is None else SystemExit(status)
-
-    for module in list(sys.modules.values()):  # sys, and those with "from sys import exit"
-        if type(module) is type(sys) and vars(module).get("exit") is original_exit:
-            vars(module)["exit"] = exit
-    attributes["code"] = property(read, original_code.__set__, doc=original_code.__doc__)
-    ctypes.pythonapi.PyType_Modified(ctypes.py_object(SystemExit))
+    tool = next(tool for tool in (4, 3, 5, 2, 1, 0) if not monitoring.get_tool(tool))
+    monitoring.use_tool_id(tool, "pyshmem")
+    monitoring.register_callback(tool, monitoring.events.PY_UNWIND, on_unwind)
+    monitoring.set_events(tool, monitoring.events.PY_UNWIND)
 
 
 def on_uncaught_exception(callback: ErrorCallback) -> None:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 __all__ = ["start_mpi"]
 
 
-def start_mpi(comm: "MPI.Comm | None" = None) -> None:
+def start_mpi(comm: MPI.Comm | None = None) -> None:
     """Have MPI running, with as much thread support as works, until the process exits.
 
     A ``comm`` that exists before MPI is initialized comes from a session, which needs no MPI_Init.

@@ -70,7 +70,7 @@ class Segment:
             raise
 
     @classmethod
-    def create(cls, size: int, align: int = mmap.PAGESIZE) -> "Segment":
+    def create(cls, size: int, align: int = mmap.PAGESIZE) -> Segment:
         """Make a segment that others can attach to, with its ``ticket``, until ``seal``."""
         limit = resource.getrlimit(resource.RLIMIT_FSIZE)[0]
         if limit != resource.RLIM_INFINITY and align + size > limit:  # or the kernel sends SIGXFSZ
@@ -84,7 +84,7 @@ class Segment:
         return segment
 
     @classmethod
-    def attach(cls, ticket: Ticket, size: int, align: int = mmap.PAGESIZE) -> "Segment":
+    def attach(cls, ticket: Ticket, size: int, align: int = mmap.PAGESIZE) -> Segment:
         """Map the segment of another process, or raise ``OSError``."""
         descriptor = _open(ticket)
         if os.pread(descriptor, _HEADER.size, 0) != _HEADER.pack(

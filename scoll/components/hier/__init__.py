@@ -53,7 +53,7 @@ class Layout(NamedTuple):
     firsts: NDArray[np.intc]  # where each node begins in ``ranks``, and where the last ends
 
     @classmethod
-    def of(cls, group: Group) -> "Layout":
+    def of(cls, group: Group) -> Layout:
         """Work a group's layout out."""
         nodes = group.of_members(group.world.nodes)
         leaders = np.full(group.world.size, group.size, np.intc)  # by the job's number for a node
@@ -83,7 +83,7 @@ class _Levels(HierModule):
         try:
             inside = self._level(ranks[firsts[node] : firsts[node + 1]], Sm())
             between = self._level(ranks[firsts[:-1]], Mpi())
-        except (ConfigError, ExhaustedError):  # which all members have, so that they can try again
+        except ConfigError, ExhaustedError:  # which all members have, so that they can try again
             self.disable()
             raise
         self.connect(layout, inside, between)
@@ -103,7 +103,7 @@ class _Levels(HierModule):
         assert module is not None
         try:
             enable_together(whole, module)
-        except (ConfigError, ExhaustedError):
+        except ConfigError, ExhaustedError:
             group.free()
             raise
         self._levels.append((group, module))
