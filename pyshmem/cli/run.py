@@ -29,7 +29,7 @@ _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [options] (SCRIPT | -m MODULE | -c CODE) [ARGUMENT ...]"
     add = parser.add_argument
-    add("-n", "-np", metavar="N", help="PEs; by default one for each slot, or each core here")
+    add("-n", "-np", dest="n", metavar="N", help="PEs; by default one a slot, or a core here")
     where = parser.add_mutually_exclusive_group().add_argument
     where("--hosts", metavar="LIST", help="such as a,b or a:4,b:2 or node[01-08]:4")
     where("--hostfile", metavar="FILE", help="a host a line, as a or a:4 or a slots=4")
