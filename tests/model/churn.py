@@ -4,6 +4,7 @@ A leak shows in each third of the rest, while MPI's pools grow in rare steps. So
 the third with the least growth stands for all.
 """
 
+import ctypes
 import gc
 import json
 import os
@@ -19,7 +20,8 @@ import pyshmem
 
 def holdings():
     gc.collect()
-    sys._clear_type_cache()  # which keeps some thousand names alive
+    sys._clear_internal_caches()  # which keep some thousand names alive
+    ctypes.CDLL(None).malloc_trim(0)  # or freed memory would count as resident
     # An MPI gives out the lowest free Fortran handle, so a leak of any moves those of new ones.
     fresh = [MPI.COMM_SELF.Dup() for _ in range(16)]
     handles = [comm.py2f() & 0xFFFFFF for comm in fresh]
