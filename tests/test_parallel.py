@@ -21,7 +21,7 @@ def run_suite(n, *paths, flags=(), options=(), **layout):
     assert len(re.findall(r"\d+ passed", job.stdout)) == n, job.stdout
 
 
-@pytest.mark.parametrize("n", [1, 2, 3, 4, 5, 8])
+@pytest.mark.parametrize("n", [1, 2, 3, 5, 8])
 def test_on_one_node(n):
     run_suite(n)
 

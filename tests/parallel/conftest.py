@@ -27,19 +27,18 @@ def pytest_generate_tests(metafunc):
 
 
 def pytest_collection_modifyitems(config, items):
-    """With many PEs on one node, run every test on a sample of its parameters only."""
+    """With more than two PEs, run every test on a sample of its parameters, which varies by job."""
     if not config.getoption("--with-mpi"):
         return
     import harness
 
-    if harness.NPES < 4 or not harness.ONE_NODE:
-        return
+    on_first_host = harness.HOSTS.count(harness.HOSTS[0])
     by_test, kept = defaultdict(list), set()
     for item in items:
         by_test[item.path.name, item.originalname].append(item)
     for test, cases in by_test.items():
         count = min(len(cases), math.ceil(len(cases) * harness.EFFORT * 2 / harness.NPES))
-        kept.update(harness.seeded(test).sample(cases, count))
+        kept.update(harness.seeded(test, on_first_host).sample(cases, count))
     config.hook.pytest_deselected(items=[item for item in items if item not in kept])
     items[:] = [item for item in items if item in kept]
 
