@@ -102,7 +102,7 @@ def _end(process):
 
 
 def _environment(changes):
-    env = os.environ | launcher.ALLOW_ROOT | {"OPENBLAS_NUM_THREADS": 1} | changes
+    env = os.environ | launcher.ALLOW_ROOT | {"OPENBLAS_NUM_THREADS": 1, "NO_COLOR": 1} | changes
     env = {name: str(value) for name, value in env.items() if value is not None}
     env["PYTHONPATH"] = os.pathsep.join(filter(None, [env.get("PYTHONPATH"), str(ROOT)]))
     return env

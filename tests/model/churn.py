@@ -18,17 +18,28 @@ from mpi4py import MPI
 import pyshmem
 
 
+class MallocInfo(ctypes.Structure):
+    NAMES = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost"
+    _fields_ = tuple((name, ctypes.c_size_t) for name in NAMES.split())
+
+
+def kilobytes():
+    """Add malloc's blocks in use and shared pages. The resident size drifts as blocks move."""
+    info = ctypes.CFUNCTYPE(MallocInfo)(("mallinfo2", ctypes.CDLL(None)))()
+    shared = re.search(r"RssShmem:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+    return (info.uordblks + info.hblkhd) // 1024 + int(shared)
+
+
 def holdings():
     gc.collect()
     sys._clear_internal_caches()  # which keep some thousand names alive
-    ctypes.CDLL(None).malloc_trim(0)  # or freed memory would count as resident
     # An MPI gives out the lowest free Fortran handle, so a leak of any moves those of new ones.
     fresh = [MPI.COMM_SELF.Dup() for _ in range(16)]
     handles = [comm.py2f() & 0xFFFFFF for comm in fresh]
     for comm in reversed(fresh):
         comm.Free()
     return {
-        "kilobytes": int(re.search(r"VmRSS:\s*(\d+)", Path("/proc/self/status").read_text())[1]),
+        "kilobytes": kilobytes(),
         "objects": sys.getallocatedblocks(),
         "descriptors": len(os.listdir("/proc/self/fd")),
         "mappings": len(Path("/proc/self/maps").read_text().splitlines()),
