@@ -34,7 +34,7 @@ def move_bytes(target: p_char, source: p_char, nbytes: Py_ssize_t) -> cython.voi
             if -nbytes < target - source < nbytes:
                 memmove(target, source, nbytes)
             else:
-                deliver(target, source, nbytes, nbytes >= 2 * caches.last)  # no cache would keep it
+                deliver(target, source, nbytes, nbytes >= caches.last)  # no cache would keep it
                 stream_fence()
 
 

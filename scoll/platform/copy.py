@@ -15,7 +15,7 @@ import cython
 from cython import NULL, Py_ssize_t, cast, p_char, size_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.scoll.platform.caches import caches
-from cython.cimports.scoll.platform.intrinsics import prefetch, stream16
+from cython.cimports.scoll.platform.intrinsics import prefetch, stream_line
 
 if TYPE_CHECKING:
     from cython.cimports.scoll.platform.copy import Stores
@@ -82,10 +82,7 @@ def _stream(
     head: Py_ssize_t = min(nbytes, cast(Py_ssize_t, -cast(size_t, far) & 63))
     at: Py_ssize_t = head
     while at + 64 <= nbytes:
-        stream16(far + at, far_source + at)
-        stream16(far + at + 16, far_source + at + 16)
-        stream16(far + at + 32, far_source + at + 32)
-        stream16(far + at + 48, far_source + at + 48)
+        stream_line(far + at, far_source + at)
         if own:
             memcpy(own + at, own_source + at, 64)
         elif own_source:

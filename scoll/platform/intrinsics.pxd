@@ -7,7 +7,14 @@ cdef extern from * nogil:
     #ifdef __x86_64__
     #include <emmintrin.h>
     #define scoll_relax() _mm_pause()
-    #define scoll_stream16(d, s) _mm_stream_si128((__m128i *)(d), _mm_loadu_si128((__m128i *)(s)))
+    /* All loads come first: one that follows a store to the same place in another page would wait. */
+    static inline void scoll_stream_line(char *target, const char *source) {
+        __m128i *to = (__m128i *)target, *from = (__m128i *)source;
+        __m128i a = _mm_loadu_si128(from), b = _mm_loadu_si128(from + 1);
+        __m128i c = _mm_loadu_si128(from + 2), d = _mm_loadu_si128(from + 3);
+        _mm_stream_si128(to, a), _mm_stream_si128(to + 1, b);
+        _mm_stream_si128(to + 2, c), _mm_stream_si128(to + 3, d);
+    }
     #define scoll_stream_fence() _mm_sfence()
     #define scoll_prefetch_write(p) __asm__ volatile("prefetchw (%0)" : : "r"(p))
     #define scoll_converts_halves() __builtin_cpu_supports("avx2")
@@ -17,7 +24,7 @@ cdef extern from * nogil:
     #define scoll_end_converting() __asm__ volatile("vzeroupper")
     #else
     #define scoll_relax() __asm__ volatile("yield")
-    #define scoll_stream16(d, s) __builtin_memcpy(d, s, 16)
+    #define scoll_stream_line(d, s) __builtin_memcpy(d, s, 64)
     #define scoll_stream_fence() ((void)0)
     #define scoll_prefetch_write(p) __builtin_prefetch(p, 1)
     #define scoll_converts_halves() 0
@@ -27,7 +34,7 @@ cdef extern from * nogil:
     #endif
     """
     void relax "scoll_relax"()
-    void stream16 "scoll_stream16"(char *target, char *source)
+    void stream_line "scoll_stream_line"(char *target, char *source)  # 64 bytes, to an aligned target
     void stream_fence "scoll_stream_fence"()
     void prefetch_write "scoll_prefetch_write"(void *address)
     # Eight numbers from float16 to float32 and back, where the processor `converts_halves`.
