@@ -243,7 +243,7 @@ def _flush(box: pointer[Box], gathered: pointer[Gathered]) -> cython.void:
 @cython.nogil
 @cython.exceptval(check=False)
 def _copy_run(target: p_char, source: p_char, run: Py_ssize_t) -> cython.void:
-    if run > 1 << 16:
+    if run > 2048:
         deliver(target, source, run, False)
     else:
         memcpy(target, source, run)

@@ -27,15 +27,26 @@ def move_bytes(target: p_char, source: p_char, nbytes: Py_ssize_t) -> cython.voi
         _move_word(target, source, 4)
     elif nbytes == 2:
         _move_word(target, source, 2)
-    elif nbytes < caches.second:  # over so soon that other threads need not run meanwhile
+    elif nbytes <= 2048:
         memmove(target, source, nbytes)
+    elif nbytes < caches.second:  # over so soon that other threads need not run meanwhile
+        _move_long(target, source, nbytes)
     else:
         with cython.nogil:
-            if -nbytes < target - source < nbytes:
-                memmove(target, source, nbytes)
-            else:
-                deliver(target, source, nbytes, nbytes >= caches.last)  # no cache would keep it
-                stream_fence()
+            _move_long(target, source, nbytes)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _move_long(target: p_char, source: p_char, nbytes: Py_ssize_t) -> cython.void:
+    if -nbytes < target - source < nbytes:
+        memmove(target, source, nbytes)
+    elif nbytes < caches.last:
+        deliver(target, source, nbytes, False)
+    else:  # no cache would keep it
+        deliver(target, source, nbytes, True)
+        stream_fence()
 
 
 @cython.cfunc

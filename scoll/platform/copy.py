@@ -27,6 +27,10 @@ def copy(target: p_char, source: p_char, nbytes: Py_ssize_t) -> cython.void:
         return
     # Under the size of the second cache, memcpy writes whole lines without first fetching them.
     piece: Py_ssize_t = caches.second // 2
+    # On AMD's Zen, the instruction for that is 20 times slower if the target lies just past the
+    # source's place in a page, as a large NumPy array's data does. Shorter copies do not use it.
+    if 0 < cast(size_t, target - source) % 4096 < 64:
+        piece = 2048
     while nbytes > piece:
         memcpy(target, source, piece)
         target, source, nbytes = target + piece, source + piece, nbytes - piece

@@ -63,6 +63,17 @@ def test_every_dtype_size_and_layout(library, name):
             assert_same_bytes(*check)
 
 
+@pytest.mark.parametrize("shift", [0, 1, 16, 63, 64])
+def test_a_target_just_past_its_sources_place_in_a_page(shift):
+    """Such a copy goes in short pieces."""
+    data = np.random.default_rng(0).integers(256, size=70_001, dtype="u1")
+    far, room = pyshmem.array(data), np.zeros(80_000, "u1")
+    start = (far.ctypes.data + shift - room.ctypes.data) % 4096
+    pyshmem.get(room[start:], far, RIGHT)
+    assert_equal(room, np.pad(data, (start, len(room) - len(data) - start)))
+    pyshmem.barrier_all()
+
+
 def test_a_short_source_fills_the_start_of_its_target():
     a, got = pyshmem.full(5, -1), np.full(5, -1)
     pyshmem.put(a, np.array([ME, ME]), RIGHT)

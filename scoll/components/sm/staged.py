@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import cython
 from cython import NULL, Py_ssize_t, p_char, pointer
-from cython.cimports.libc.string import memcpy, memset
+from cython.cimports.libc.string import memset
 from cython.cimports.scoll.call import Part, arriving, chunk_of, leaving, slice_of, traits
 from cython.cimports.scoll.components.sm.ring import (
     barrier,
@@ -49,7 +49,7 @@ def _post_and_keep(
         deliver_and_copy(slot, data, own, data, nbytes, ring.stores)
         post(ring)
     else:
-        memcpy(slot, data, nbytes)
+        copy(slot, data, nbytes)
         post(ring)
         deliver(own, data, nbytes, ring.stores.own)
 
@@ -67,7 +67,7 @@ def broadcast(ring: pointer[Ring], call: pointer[Call]) -> cython.int:
         if status != OK:
             return status
         if ring.rank != call.root:
-            memcpy(call.target + call.done, data_of(ring, call.root), nbytes)
+            copy(call.target + call.done, data_of(ring, call.root), nbytes)
         call.done += nbytes
         if call.done == call.nbytes:
             return OK
