@@ -39,6 +39,13 @@ def test_through_a_window():
 
 
 @pytest.mark.skipif(launcher.kind() != "openmpi5", reason="needs Open MPI 5")
+def test_a_window_that_mpi_cannot_make_is_refused_by_name():
+    env = {"PYSHMEM_WINDOW": "1", "OMPI_MCA_osc": "sm"}
+    job = jobs.script("import pyshmem; pyshmem.init()", 2, env, hosts=(1, 1))
+    assert job.returncode != 0 and "ConfigError: PYSHMEM_WINDOW is set" in job.stderr, job.stderr
+
+
+@pytest.mark.skipif(launcher.kind() != "openmpi5", reason="needs Open MPI 5")
 def test_on_open_mpis_ucx_with_mpi4py_imported_first():
     """As on InfiniBand sites, where windows lose updates."""
     env = {"pml": "ucx", "btl": "self", "pml_ucx_tls": "any", "pml_ucx_devices": "any"}

@@ -14,6 +14,7 @@ from cython.cimports.pyshmem.transport.wire import LARGEST_PACKET, SMALLEST_PACK
 from cython.cimports.scoll.platform import progress
 from cython.cimports.scoll.platform.status import checked
 
+from scoll.errors import ConfigError
 from scoll.platform import progress as progress_thread
 
 # Each sender's credit is its share of what one PE may have to hold when all others flood it.
@@ -38,7 +39,14 @@ class Network:
         self._window = None
         if window:
             memory = MPI.buffer.fromaddress(heap.start, len(heap))
-            self._window = MPI.Win.Create(memory, comm=self.comm)
+            try:
+                self._window = MPI.Win.Create(memory, comm=self.comm)
+            except MPI.Exception as error:
+                self.comm.Free()
+                raise ConfigError(
+                    f"PYSHMEM_WINDOW is set, but this MPI makes no window across these nodes "
+                    f"({error}); unset it"
+                ) from None
             self._window.Set_errhandler(MPI.ERRORS_RETURN)
             self._window.Lock_all(MPI.MODE_NOCHECK)
         link.comm, link.window = self.comm.handle, self._window.handle if self._window else 0

@@ -6,6 +6,7 @@ imports ``harness``, which starts MPI, only inside functions.
 
 import math
 import os
+import tempfile
 import time
 from collections import defaultdict
 from pathlib import Path
@@ -69,6 +70,13 @@ def library():
 
     yield harness.LIBRARY
     harness.LIBRARY.stop()
+
+
+@pytest.fixture
+def tmp_path():
+    """Replace pytest's own, whose clean-up races with that of the other PEs."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
 
 
 @pytest.fixture

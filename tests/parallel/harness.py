@@ -20,7 +20,7 @@ import pytest
 
 import pyshmem
 
-# As in most programs, pyshmem starts MPI. Across hosts, Open MPI 4 needs the settings it makes.
+# As in most programs, pyshmem starts MPI.
 pyshmem.init()
 pyshmem.finalize()
 
@@ -43,6 +43,10 @@ one_node_only = pytest.mark.skipif(not ONE_NODE, reason="needs all PEs on one no
 across_hosts = pytest.mark.skipif(ONE_NODE, reason="needs several hosts")
 needs_threads = pytest.mark.skipif(
     MPI.Query_thread() < MPI.THREAD_MULTIPLE, reason="this MPI runs without THREAD_MULTIPLE"
+)
+needs_windows = pytest.mark.skipif(
+    MPI.get_vendor()[0] == "Open MPI" and MPI.get_vendor()[1] < (5,),
+    reason="over TCP, Open MPI 4 has no windows at THREAD_MULTIPLE",
 )
 
 

@@ -16,6 +16,7 @@ from harness import (
     initialized,
     needs_peer,
     needs_threads,
+    needs_windows,
     scaled,
     seeded,
 )
@@ -70,6 +71,7 @@ def test_an_access_to_a_shared_array_reaches_that_of_the_pes_node(length):
 
 
 @across_hosts
+@needs_windows
 def test_shared_arrays_beside_a_window(stopped):
     with initialized(PYSHMEM_WINDOW="1"):
         exercise_shared(1000)
