@@ -13,7 +13,7 @@ import cython
 from cython import NULL, Py_ssize_t, address, cast, declare, p_char, pointer, size_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.scoll.platform.caches import caches
-from cython.cimports.scoll.platform.copy import deliver, deliver_and_fetch
+from cython.cimports.scoll.platform.copy import SHORT_COPY, deliver, deliver_and_fetch
 from cython.cimports.scoll.platform.intrinsics import prefetch
 
 if TYPE_CHECKING:
@@ -243,7 +243,7 @@ def _flush(box: pointer[Box], gathered: pointer[Gathered]) -> cython.void:
 @cython.nogil
 @cython.exceptval(check=False)
 def _copy_run(target: p_char, source: p_char, run: Py_ssize_t) -> cython.void:
-    if run > 2048:
+    if run > SHORT_COPY:
         deliver(target, source, run, False)
     else:
         memcpy(target, source, run)

@@ -12,7 +12,7 @@ from cython.cimports.libc.stdlib import free, malloc
 from cython.cimports.libc.string import memcpy, memmove
 from cython.cimports.pyshmem.transport.view import is_dense, move, overlap, packed
 from cython.cimports.scoll.platform.caches import caches
-from cython.cimports.scoll.platform.copy import deliver
+from cython.cimports.scoll.platform.copy import SHORT_COPY, deliver
 from cython.cimports.scoll.platform.intrinsics import RELAXED, load, store, stream_fence
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def move_bytes(target: p_char, source: p_char, nbytes: Py_ssize_t) -> cython.voi
         _move_word(target, source, 4)
     elif nbytes == 2:
         _move_word(target, source, 2)
-    elif nbytes <= 2048:
+    elif nbytes <= SHORT_COPY:
         memmove(target, source, nbytes)
     elif nbytes < caches.second:  # over so soon that other threads need not run meanwhile
         _move_long(target, source, nbytes)

@@ -1,3 +1,7 @@
+# Bytes up to which a plain memcpy or memmove is as good as `copy`.
+cdef enum:
+    SHORT_COPY = 2048
+
 # Whether to stream what another core will read, and what this one will.
 cdef struct Stores:
     bint far

@@ -18,7 +18,7 @@ from cython.cimports.scoll.platform.caches import caches
 from cython.cimports.scoll.platform.intrinsics import prefetch, stream_line
 
 if TYPE_CHECKING:
-    from cython.cimports.scoll.platform.copy import Stores
+    from cython.cimports.scoll.platform.copy import SHORT_COPY, Stores
 
 
 def copy(target: p_char, source: p_char, nbytes: Py_ssize_t) -> cython.void:
@@ -30,7 +30,7 @@ def copy(target: p_char, source: p_char, nbytes: Py_ssize_t) -> cython.void:
     # On AMD's Zen, the instruction for that is 20 times slower if the target lies just past the
     # source's place in a page, as a large NumPy array's data does. Shorter copies do not use it.
     if 0 < cast(size_t, target - source) % 4096 < 64:
-        piece = 2048
+        piece = SHORT_COPY
     while nbytes > piece:
         memcpy(target, source, piece)
         target, source, nbytes = target + piece, source + piece, nbytes - piece
